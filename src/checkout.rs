@@ -1,8 +1,7 @@
 //! The commit, branch and time of the code at hand, from git and from a CI job's variables.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::path::Path;
 
 use benchfold_events::{History, Scope, Time};
 use itertools::Itertools;
@@ -172,22 +171,7 @@ fn variable(names: &str) -> Option<String> {
 
 /// What git prints. `None` if that is nothing, or there is no git or no repository.
 fn git(arguments: &[&str], input: &str) -> Option<String> {
-    let mut command = Command::new("git");
-    // It takes no lock, and a partial clone fetches nothing.
-    command
-        .arg("--no-optional-locks")
-        .args(arguments)
-        .env("GIT_NO_LAZY_FETCH", "1");
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let mut child = command.spawn().ok()?;
-    let mut stdin = child.stdin.take()?;
-    let output = std::thread::scope(|scope| {
-        scope.spawn(move || stdin.write_all(input.as_bytes()));
-        child.wait_with_output().ok()
-    });
-    let text = String::from_utf8(output.filter(|it| it.status.success())?.stdout).ok()?;
-    Some(text.trim_end().to_owned()).filter(|it| !it.is_empty())
+    crate::git::run(Path::new("."), arguments, input)
+        .ok()
+        .filter(|it| !it.is_empty())
 }

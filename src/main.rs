@@ -3,8 +3,10 @@
 mod checkout;
 mod commands;
 mod comparisons;
+mod execution;
 mod failure;
 mod flags;
+mod git;
 #[cfg(test)]
 mod help_examples;
 mod host;

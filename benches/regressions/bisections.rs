@@ -27,16 +27,35 @@ struct Outcome {
 pub(crate) fn evaluate(recordings: &[Recording]) {
     let drifting = Recording::of("drifting", include_str!("same-code.csv"));
     heading(&[
-        "Noise", "Truth", "Right", "Wrong", "Narrowed", "Range misses", "Gradual", "Not reproduced",
-        "Trials", "Builds", "Change in interval",
+        "Noise",
+        "Truth",
+        "Right",
+        "Wrong",
+        "Narrowed",
+        "Range misses",
+        "Gradual",
+        "Not reproduced",
+        "Trials",
+        "Builds",
+        "Change in interval",
     ]);
     let normal = |random: &mut Random| Shape::Normal.runs(0.05, MAX_TRIALS, random);
-    for truth in [Truth::Steps(1), Truth::Steps(0), Truth::Steps(2), Truth::Slope] {
+    for truth in [
+        Truth::Steps(1),
+        Truth::Steps(0),
+        Truth::Steps(2),
+        Truth::Slope,
+    ] {
         report("Independent, 5%", truth, 0.0, &normal);
     }
     report("The same, slow builds", Truth::Steps(1), 20.0, &normal);
     let quiet = |random: &mut Random| Shape::Normal.runs(0.01, MAX_TRIALS, random);
-    for truth in [Truth::Steps(1), Truth::Steps(2), Truth::Steps(3), Truth::Slope] {
+    for truth in [
+        Truth::Steps(1),
+        Truth::Steps(2),
+        Truth::Steps(3),
+        Truth::Slope,
+    ] {
         report("Independent, 1%", truth, 0.0, &quiet);
     }
     for recording in [&drifting].into_iter().chain(recordings) {
@@ -47,7 +66,12 @@ pub(crate) fn evaluate(recordings: &[Recording]) {
             all.take(MAX_TRIALS).collect()
         };
         for truth in [Truth::Steps(1), Truth::Steps(0)] {
-            report(&format!("Recorded, {}", recording.name), truth, 0.0, &recorded);
+            report(
+                &format!("Recorded, {}", recording.name),
+                truth,
+                0.0,
+                &recorded,
+            );
         }
     }
 }
@@ -76,14 +100,22 @@ fn report(noise: &str, truth: Truth, build_cost: f64, runs: &dyn Fn(&mut Random)
         noise,
         &name,
         &of(&|it, steps| it.next == Next::Found && it.suspects == steps),
-        &of(&|it, steps| it.next == Next::Found && it.suspects.iter().any(|it| !steps.contains(it))),
+        &of(&|it, steps| {
+            it.next == Next::Found && it.suspects.iter().any(|it| !steps.contains(it))
+        }),
         &of(&|it, _| it.next == Next::Narrowed),
-        &of(&|it, steps| it.next == Next::Narrowed && steps.iter().any(|at| !it.suspects.contains(at))),
+        &of(&|it, steps| {
+            it.next == Next::Narrowed && steps.iter().any(|at| !it.suspects.contains(at))
+        }),
         &of(&|it, _| it.is_gradual),
         &of(&|it, _| it.next == Next::NotReproduced),
         &median(|it| it.trials),
         &median(|it| it.builds),
-        &of(&|it, _| it.change.interval.is_some_and(|(low, high)| (low..=high).contains(&change))),
+        &of(&|it, _| {
+            it.change
+                .interval
+                .is_some_and(|(low, high)| (low..=high).contains(&change))
+        }),
     ]);
 }
 
@@ -107,6 +139,7 @@ fn bisect(truth: Truth, build_cost: f64, noise: &[f64], random: &mut Random) -> 
             better: Direction::Lower,
             threshold: CompareOptions::THRESHOLD,
             resolution: 0.0,
+            comparisons: 1,
             build_cost: Some(build_cost),
             is_last: trials == MAX_TRIALS,
         }
@@ -121,6 +154,10 @@ fn bisect(truth: Truth, build_cost: f64, noise: &[f64], random: &mut Random) -> 
         };
         let sample = |at: usize| level(candidates[at]) * noise[trials + (at + pairs.len()) % 2];
         let values = [0, 1].map(sample);
-        pairs.push(Pair { candidates, values, purpose });
+        pairs.push(Pair {
+            candidates,
+            values,
+            purpose,
+        });
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use benchfold_events::AlertState;
+use benchfold_events::{AlertState, short_commit};
 use benchfold_report::quantity::{Quantity, percent};
 use benchfold_report::{Exit, Table};
 use benchfold_results::{Alert, Alerts, Filter, Location, Series, ShiftVerdict, Store};
@@ -14,13 +14,13 @@ use serde_json::json;
 use crate::failure::Result;
 use crate::flags::history::{FilterFlags, StoreFlag};
 use crate::flags::series::short_list;
-use crate::terminal::output::{self, OutputFlag, short_commit};
+use crate::terminal::output::{self, OutputFlag};
 
 const MAX_SERIES_SHOWN: usize = 10;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "The exit code is 1 while a regression is open, or else 4 while a series has shifted whose good\n\
+    after_help = "The exit code is 1 while a regression is open or confirmed, or else 4 while a series has shifted whose good\n\
 direction is not known.
 
 Examples:
@@ -83,10 +83,7 @@ impl Args {
             output::note("note: the store has no results of such a suite, branch and testbed");
         }
         self.output.print(&found, text(&found, self.all))?;
-        let open = found
-            .alerts
-            .iter()
-            .filter(|it| it.state == AlertState::Open);
+        let open = found.alerts.iter().filter(|it| it.state.is_unresolved());
         Ok(match open.map(|it| it.verdict).max() {
             Some(ShiftVerdict::Regression) => Exit::Finding,
             Some(ShiftVerdict::Inconclusive) => Exit::Inconclusive,
@@ -110,7 +107,7 @@ impl SettleArgs {
 
 fn text(Alerts { alerts, stale }: &Alerts, all: bool) -> String {
     let mut parts = alerts.iter().map(describe).collect_vec();
-    match alerts.iter().find(|it| it.state == AlertState::Open) {
+    match alerts.iter().find(|it| it.state.is_unresolved()) {
         Some(Alert { id, .. }) => parts.push(safe_line(format_args!(
             "Settle one with `benchfold alerts accept {id} --note TEXT`, or with `dismiss`."
         ))),
@@ -162,6 +159,7 @@ fn describe(alert: &Alert) -> String {
     lines.extend(
         changes.map(|it| format!("  {} changed from {} to {}", it.name, it.before, it.after)),
     );
+    lines.extend((alert.investigation.iter()).map(|it| format!("  measured again: {it}")));
     lines.extend(alert.note.iter().map(|note| format!("  note: {note}")));
     let mut text = lines.iter().map(safe_line).join("\n");
     let mut table = Table::new(["  SERIES", "BEFORE", "AFTER", "CHANGE", ""]).right(1..=3);

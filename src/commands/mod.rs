@@ -2,6 +2,7 @@
 
 mod alerts;
 mod analyze;
+mod bisect;
 mod changes;
 mod compare;
 mod completions;
@@ -34,6 +35,8 @@ pub(crate) enum Command {
     History(history::Args),
     /// Show the lasting changes in the history that need a person, and settle them
     Alerts(alerts::Args),
+    /// Confirm a regression by measuring again, and find its commit
+    Bisect(Box<bisect::Args>),
     /// Print a Run's results as text, HTML, Markdown, CSV, JUnit or JSON
     Report(report::Args),
     /// Show a log as a web page, with plots and time travel
@@ -84,6 +87,7 @@ impl Command {
                 .map_err(Failure::failed),
             Self::History(command) => command.execute(),
             Self::Alerts(command) => command.execute(),
+            Self::Bisect(command) => command.execute(),
             Self::Report(command) => command.execute(),
             Self::Ui(command) => command.execute(),
             Self::Completions(command) => command.execute(),

@@ -64,11 +64,3 @@ pub(crate) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) ->
 pub(crate) fn note(text: impl Display) {
     let _ = Stderr.write_all((safe(text) + "\n").as_bytes());
 }
-
-/// A commit as a table shows it: a full hash is cut as git would, and any other name stays.
-pub(crate) fn short_commit(name: &str) -> &str {
-    match name.len() >= 40 && name.bytes().all(|it| it.is_ascii_hexdigit()) {
-        true => &name[..12],
-        false => name,
-    }
-}

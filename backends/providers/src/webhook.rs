@@ -23,7 +23,7 @@ pub async fn post_webhook(post: &WebhookRequest, credentials: &Credentials) -> O
 pub async fn post_alert(post: &AlertPost, credentials: &Credentials) -> Outcome {
     let (ca_bundle, body) = (post.webhook.ca_bundle.as_deref(), alert_body(post));
     outcome_of(
-        send(&body, &post.alert.id, ca_bundle, credentials),
+        send(&body, &post.alert.message_id(), ca_bundle, credentials),
         credentials,
     )
     .await
@@ -81,18 +81,21 @@ fn body(post: &WebhookRequest) -> Value {
 fn alert_body(post: &AlertPost) -> Value {
     let mut alert = post.alert.clone();
     // Some tools name their metrics after commands or URLs, which may hold secrets.
-    let quoting = alert
+    let followed = alert.investigation.iter_mut().map(|it| &mut it.series);
+    let names = alert
         .series
         .iter_mut()
-        .filter(|it| !Metric::is_plain_name(&it.name));
-    for series in quoting.filter(|_| !post.webhook.include_output) {
-        series.name = "a series".to_owned();
+        .map(|it| &mut it.name)
+        .chain(followed);
+    let quoting = names.filter(|it| !it.is_empty() && !Metric::is_plain_name(it));
+    for name in quoting.filter(|_| !post.webhook.include_output) {
+        "a series".clone_into(name);
     }
     let message = alert.to_string();
     let text = format!("Scenario {}/{}, {message}", post.namespace, post.scenario);
     json!({
         "text": neutralise_markup(&text),
-        "id": alert.id,
+        "id": alert.message_id(),
         "namespace": post.namespace,
         "scenario": post.scenario,
         "message": neutralise_markup(&message),
@@ -109,6 +112,8 @@ fn alert_body(post: &AlertPost) -> Value {
             "series": alert.series,
             "moreSeries": alert.more_series,
             "environment": alert.environment,
+            "culprits": alert.culprits,
+            "investigation": alert.investigation,
         },
     })
 }

@@ -1,11 +1,12 @@
 //! Reads alerts.
 
 use benchfold_events::{
-    AlertList, AlertSummary, EnvironmentChange, Scope, SeriesChange, Subscription, Time,
+    AlertList, AlertState, AlertSummary, BisectOutcome, EnvironmentChange, Scope, SeriesChange,
+    Subscription, Time,
 };
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::error::{Result, StoreError};
 use crate::model::{Alert, Filter, MovedSeries, Position, Series, ShiftVerdict};
 use crate::reader::{Reader, joined_environment};
 use crate::rows::{AlertRow, Edges, SeriesRow, ShiftCause, ShiftRow};
@@ -80,7 +81,13 @@ impl Reader<'_> {
             })),
             scope: scope.clone(),
             time: row.edges.first_bad.time(),
-            culprits: Vec::new(),
+            culprits: row
+                .investigation
+                .iter()
+                .flat_map(|it| it.blamed())
+                .cloned()
+                .collect(),
+            investigation: row.investigation,
             raised_at: Position(row.raised_at).time(),
             settled_at: row.settled_at.map(|it| Position(it).time()),
             id: row.id,
@@ -121,50 +128,101 @@ impl Reader<'_> {
         Ok(changes.collect())
     }
 
-    /// What a Scenario's status shows.
+    /// The alert with this id, as a Scenario's status would show it.
+    pub fn alert_summary(&self, id: &str) -> Result<(Scope, AlertSummary)> {
+        let row = AlertRow::with_id(self.database, id)?
+            .into_iter()
+            .min_by_key(|it| it.scope_id);
+        let row = row.ok_or_else(|| unknown_alert(id))?;
+        let mut scopes = self.scopes(&Filter::default())?.into_iter();
+        let (scope, _) = scopes
+            .find(|it| it.1 == row.scope_id)
+            .ok_or_else(|| unknown_alert(id))?;
+        self.summary(&scope, row).map(|it| (scope, it))
+    }
+
+    fn summary(&self, scope: &Scope, row: AlertRow) -> Result<AlertSummary> {
+        let other =
+            |sure: Position, likely| (sure != likely).then(|| self.commit_name(row.scope_id, sure));
+        let surely_good = other(row.edges.surely_good, row.edges.last_good).transpose()?;
+        let surely_bad = other(row.edges.surely_bad, row.edges.first_bad).transpose()?;
+        let alert = self.alert(scope, row)?;
+        let worse = (alert.series.iter()).filter(|it| it.verdict != ShiftVerdict::Improvement);
+        let series = Vec::from_iter(worse.take(AlertSummary::MAX_SERIES).map(|it| SeriesChange {
+            name: it.name.clone(),
+            change: it.change,
+        }));
+        let investigation = alert.investigation.map(|it| Box::new(it.abridged()));
+        Ok(AlertSummary {
+            more_series: (alert.series.len() - series.len()) as u32,
+            series,
+            id: alert.id,
+            state: alert.state,
+            last_good: alert.last_good,
+            first_bad: alert.first_bad,
+            surely_good: surely_good.filter(|it| !it.is_empty()),
+            surely_bad: surely_bad.filter(|it| !it.is_empty()),
+            gradual: alert.gradual,
+            shared: alert.shared,
+            environment: alert.environment,
+            culprits: investigation
+                .iter()
+                .flat_map(|it| it.blamed())
+                .cloned()
+                .collect(),
+            investigation,
+            sent: false,
+            message: String::new(),
+        })
+    }
+
+    /// What a Scenario's status shows: the alerts that need a person, and those of which it has yet
+    /// to take back what it said.
     pub(crate) fn alert_list(&self, subscription: &Subscription, now: Time) -> Result<AlertList> {
         let Subscription { scope, recipient } = subscription;
         let rows = match self.scope_id(scope)? {
             Some(id) => AlertRow::of_scope(self.database, id)?,
             None => Vec::new(),
         };
-        let summary = |row: AlertRow| {
-            let sent =
+        let is_sent = |message_id: &str| {
+            let sql =
                 "SELECT alert_id FROM benchfold_deliveries WHERE alert_id = $1 AND recipient = $2";
-            let sent = self
-                .database
-                .value::<String>(sent, &[&row.id, recipient])?
-                .is_some();
-            let alert = self.alert(scope, row)?;
-            let worse = (alert.series.iter()).filter(|it| it.verdict != ShiftVerdict::Improvement);
-            let series =
-                Vec::from_iter(worse.take(AlertSummary::MAX_SERIES).map(|it| SeriesChange {
-                    name: it.name.clone(),
-                    change: it.change,
-                }));
-            Ok(AlertSummary {
-                more_series: (alert.series.len() - series.len()) as u32,
-                series,
-                id: alert.id,
-                state: alert.state,
-                last_good: alert.last_good,
-                first_bad: alert.first_bad,
-                gradual: alert.gradual,
-                shared: alert.shared,
-                environment: alert.environment,
-                sent,
-                message: String::new(),
-            })
+            let (id, recipient) = delivery(message_id, recipient);
+            (self.database.value::<String>(sql, &[&id, &recipient])).map(|it| it.is_some())
         };
-        let open = rows.into_iter().filter(AlertRow::needs_a_person);
+        let mut alerts = Vec::new();
+        for row in rows {
+            let is_withdrawn = row.state == AlertState::NotReproduced
+                && is_sent(&row.id)?
+                && !is_sent(&format!("{}/{}", row.id, BisectOutcome::NotReproduced))?;
+            if alerts.len() < AlertSummary::MAX_LISTED && (row.needs_a_person() || is_withdrawn) {
+                let summary = self.summary(scope, row)?;
+                alerts.push(AlertSummary {
+                    sent: is_sent(&summary.message_id())?,
+                    ..summary
+                });
+            }
+        }
         let series = self.series(&scope.clone().into(), "*", now)?;
         Ok(AlertList {
             scope: scope.clone(),
-            alerts: open
-                .take(AlertSummary::MAX_LISTED)
-                .map(summary)
-                .collect::<Result<_>>()?,
+            alerts,
             stale_series: series.iter().filter(|it| it.stale).count() as u32,
         })
     }
+}
+
+/// The row of a message's delivery. An outcome goes with the recipient, so that the row follows its
+/// alert through merges and exports.
+pub(crate) fn delivery<'a>(message_id: &'a str, recipient: &str) -> (&'a str, String) {
+    match message_id.split_once('/') {
+        Some((id, outcome)) => (id, format!("{recipient}/{outcome}")),
+        None => (message_id, recipient.to_owned()),
+    }
+}
+
+pub(crate) fn unknown_alert(id: &str) -> StoreError {
+    StoreError::BadInput(format!(
+        "there is no alert `{id}`; `benchfold alerts --all` lists them"
+    ))
 }

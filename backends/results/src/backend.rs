@@ -214,6 +214,11 @@ where
                 return self.with_store(read).map(Outcome::Baselines);
             }
             StoreRequest::WatchAlerts(..) => {}
+            StoreRequest::WriteInvestigation(scope, id, found) => self.with_store(|store| {
+                store.write(Utc::now(), |it| {
+                    it.record_investigation(&scope, &id, &found)
+                })
+            })?,
             StoreRequest::MarkSent(Subscription { recipient, .. }, id) => {
                 self.with_store(|store| {
                     store.write(Utc::now(), |it| it.mark_sent(&id, &recipient))

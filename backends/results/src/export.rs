@@ -5,7 +5,7 @@
 
 use std::io::{self, BufRead, Write};
 
-use benchfold_events::{AlertState, Alerting, Better, Scope, Time, Unit};
+use benchfold_events::{AlertState, Alerting, Better, Investigation, Scope, Time, Unit};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +47,8 @@ pub(crate) struct ExportedAlert {
     raised_at: Time,
     settled_at: Option<Time>,
     sent_by: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    investigation: Option<Investigation>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -148,6 +150,7 @@ impl Reader<'_> {
             note: row.note,
             raised_at: Position(row.raised_at).exact_time(),
             settled_at: row.settled_at.map(|it| Position(it).exact_time()),
+            investigation: row.investigation,
             sent_by: sent_by.into_iter().sorted().collect(),
         })
     }
@@ -243,7 +246,7 @@ impl Writer<'_> {
         edges.try_map(|(commit, time)| self.commit(scope, &commit, time))
     }
 
-    /// An alert that the store has stays as it is, unless only the import has settled it.
+    /// An alert that the store has stays as it is, unless only the import has settled or investigated it.
     fn import_alert(&mut self, scope: &Scope, alert: ExportedAlert) -> Result {
         let (database, state) = (self.database, self.scope(scope)?);
         let scope_id = state.id;
@@ -252,8 +255,14 @@ impl Writer<'_> {
         for recipient in &alert.sent_by {
             self.mark_sent(&alert.id, recipient)?;
         }
-        if known.is_some_and(|it| is_settled(it.state) || !is_settled(alert.state)) {
-            return Ok(());
+        let investigation =
+            (known.as_ref().and_then(|it| it.investigation.clone())).or(alert.investigation);
+        if let Some(mut known) = known.filter(|it| is_settled(it.state) || !is_settled(alert.state))
+        {
+            investigation
+                .into_iter()
+                .for_each(|it| known.set_investigation(it));
+            return known.save(database);
         }
         let row = AlertRow {
             scope_id,
@@ -265,6 +274,7 @@ impl Writer<'_> {
             note: alert.note,
             raised_at: alert.raised_at.timestamp_micros(),
             settled_at: alert.settled_at.map(|it| it.timestamp_micros()),
+            investigation,
         };
         row.save(database)
     }

@@ -96,6 +96,7 @@ impl Changes {
                         note: None,
                         raised_at: now,
                         settled_at: None,
+                        investigation: None,
                     });
                     id
                 }
@@ -156,14 +157,14 @@ fn merge_duplicates(database: &Database, scope_id: i64, touched: &BTreeSet<Strin
             continue;
         }
         let own = newer.shifts(database)?;
-        let is_same = |older: &&AlertRow| {
+        let is_same = |older: &AlertRow| {
             2 * own
                 .iter()
                 .filter(|(it, _)| it.edges.allows(older.edges.first_bad))
                 .count()
                 > own.len()
         };
-        if let Some(older) = alerts.iter().find(is_same) {
+        if let Some(older) = alerts.iter_mut().find(|it| is_same(it)) {
             let sql =
                 "UPDATE benchfold_shifts SET alert_id = $1 WHERE scope_id = $2 AND alert_id = $3";
             database.execute(sql, &[&older.id, &scope_id, &newer.id])?;
@@ -172,6 +173,9 @@ fn merge_duplicates(database: &Database, scope_id: i64, touched: &BTreeSet<Strin
                 WHERE alert_id = $2 ON CONFLICT DO NOTHING";
             database.execute(sql, &[&older.id, &newer.id])?;
             newer.delete(database)?;
+            if let (None, Some(found)) = (&older.investigation, newer.investigation) {
+                older.set_investigation(found);
+            }
             refresh(database, older.clone())?;
         }
     }
@@ -215,7 +219,7 @@ fn refresh(database: &Database, mut alert: AlertRow) -> Result {
     if !is_settled(alert.state) {
         alert.state = match worst.recovered {
             true => AlertState::Recovered,
-            false => AlertState::Open,
+            false => alert.found_state(),
         };
     }
     alert.verdict = verdict;

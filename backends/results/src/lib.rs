@@ -13,6 +13,7 @@ mod alerts;
 mod analysis;
 mod backend;
 mod baseline;
+mod bisections;
 mod database;
 mod edit;
 mod error;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use benchfold_events::{
-    AlertState, Alerting, Better, EnvironmentChange, EnvironmentKey, Scope, Time, Unit,
+    AlertState, Alerting, Better, EnvironmentChange, EnvironmentKey, Investigation, Scope, Time,
+    Unit,
 };
 use chrono::SubsecRound;
 use itertools::Itertools;
@@ -267,8 +268,10 @@ pub struct Alert {
     pub series: Vec<MovedSeries>,
     /// What else differs between the two commits' measurements.
     pub environment: Vec<EnvironmentChange>,
-    /// The commits that an investigation has blamed. None is made yet.
+    /// The commits that an investigation has blamed.
     pub culprits: Vec<String>,
+    /// What measuring its commits again has found.
+    pub investigation: Option<Investigation>,
     /// What the person who settled it said.
     pub note: Option<String>,
     /// When it was raised.

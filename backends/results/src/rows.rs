@@ -2,10 +2,12 @@
 
 use std::str::FromStr;
 
-use benchfold_events::{AlertState, Alerting, Better, Unit};
+use benchfold_events::{AlertState, Alerting, Better, Investigation, Unit};
 use benchfold_statistics::{SampleStats, relative_change};
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::database::{Database, Parameter, Row};
 use crate::error::{Result, StoreError};
@@ -303,9 +305,17 @@ impl ShiftRow {
     }
 }
 
-/// Whether a person has decided on it.
+/// Whether a person has decided on it, or measuring again has shown that it is not the program's.
 pub(crate) fn is_settled(state: AlertState) -> bool {
-    matches!(state, AlertState::Accepted | AlertState::Dismissed)
+    matches!(
+        state,
+        AlertState::Accepted | AlertState::Dismissed | AlertState::NotReproduced
+    )
+}
+
+pub(crate) fn parse_json<T: DeserializeOwned>(text: String) -> Result<T> {
+    serde_json::from_str(&text)
+        .map_err(|it| StoreError::unusable(format_args!("a row is damaged: {it}")))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -319,6 +329,7 @@ pub(crate) struct AlertRow {
     pub(crate) note: Option<String>,
     pub(crate) raised_at: i64,
     pub(crate) settled_at: Option<i64>,
+    pub(crate) investigation: Option<Investigation>,
 }
 
 impl AlertRow {
@@ -353,11 +364,27 @@ impl AlertRow {
             note: row.get(9)?,
             raised_at: row.get(10)?,
             settled_at: row.get(11)?,
+            investigation: row.get::<Option<String>>(12)?.map(parse_json).transpose()?,
         })
     }
 
     pub(crate) fn needs_a_person(&self) -> bool {
-        self.state == AlertState::Open && self.verdict != ShiftVerdict::Improvement
+        self.state.is_unresolved() && self.verdict != ShiftVerdict::Improvement
+    }
+
+    /// Its state while its series have not recovered, and no person has settled it.
+    pub(crate) fn found_state(&self) -> AlertState {
+        self.investigation
+            .as_ref()
+            .and_then(Investigation::state)
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn set_investigation(&mut self, found: Investigation) {
+        self.investigation = Some(found);
+        if self.state.is_unresolved() || self.state == AlertState::NotReproduced {
+            self.state = self.found_state();
+        }
     }
 
     pub(crate) fn delete(&self, database: &Database) -> Result {
@@ -368,6 +395,7 @@ impl AlertRow {
     pub(crate) fn save(&self, database: &Database) -> Result {
         self.delete(database)?;
         let (state, verdict) = (self.state.to_string(), self.verdict.to_string());
+        let investigation = self.investigation.as_ref().map(|it| json!(it).to_string());
         let row = [
             &self.scope_id as &dyn Parameter,
             &self.id,
@@ -381,6 +409,7 @@ impl AlertRow {
             &self.note,
             &self.raised_at,
             &self.settled_at,
+            &investigation,
         ];
         database.insert("benchfold_alerts", &[row], "")
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use benchfold_events::{AlertState, History, Scope, Time};
 use benchfold_statistics::CompareOptions;
 
+use crate::alerts::{delivery, unknown_alert};
 use crate::analysis::analyse;
 use crate::database::Database;
 use crate::error::{Result, StoreError};
@@ -261,8 +262,7 @@ impl<'a> Writer<'a> {
     pub fn settle(&mut self, id: &str, state: AlertState, note: Option<&str>) -> Result {
         let rows = AlertRow::with_id(self.database, id)?;
         if rows.is_empty() {
-            let cause = format!("there is no alert `{id}`; `benchfold alerts --all` lists them");
-            return Err(StoreError::BadInput(cause));
+            return Err(unknown_alert(id));
         }
         for mut alert in rows {
             if alert.state != state {
@@ -274,8 +274,9 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Records that a Scenario has sent an alert.
-    pub fn mark_sent(&mut self, id: &str, recipient: &str) -> Result {
+    /// Records that a Scenario has sent the message with this id.
+    pub fn mark_sent(&mut self, message_id: &str, recipient: &str) -> Result {
+        let (id, recipient) = delivery(message_id, recipient);
         (self.database).insert(
             "benchfold_deliveries",
             &[[&id, &recipient]],

@@ -186,6 +186,9 @@ pub fn record_of_saved_run(run: &Run) -> Result<RunRecord, String> {
         return Err("the Run is too large for its status to hold all samples; use --store".into());
     }
     let spec = &run.spec.get()?.scenario;
+    if spec.bisect.is_some() {
+        return Err("it is a bisection, whose samples are no part of a history".into());
+    }
     let experiment = Experiment::check_structure(spec).map_err(|error| error.to_string())?;
     let experiment = experiment.for_run(run);
     commits(&experiment, &run.meta).map_err(|error| error.to_string())?;

@@ -3,9 +3,9 @@
 //! Several kinds ask them, and so does the state, to know whom a change affects.
 
 use benchfold_events::{
-    BenchmarkJob, Check, Comparison, Judgement, Kind, Meta, NotifyOn, Object, ObjectiveResult,
-    Phase, Policy, Reason, Run, RunStatus, Scenario, ScenarioSpec, StopReason, TuningStage,
-    TuningStatus, Uid, Verdict, Webhook, keys,
+    BenchmarkJob, Bisect, Check, Comparison, Judgement, Kind, Meta, NotifyOn, Object,
+    ObjectiveResult, Phase, Policy, Reason, Run, RunStatus, Scenario, ScenarioSpec, StopReason,
+    TuningStage, TuningStatus, Uid, Verdict, Webhook, keys,
 };
 
 use crate::names;
@@ -92,14 +92,17 @@ pub(crate) fn pending_webhook(run: &Run) -> Option<&Webhook> {
     (is_run_finished(run) && is_wanted && !is_done).then_some(webhook)
 }
 
-pub(crate) fn is_stored(run: &Run) -> bool {
+/// A bisection's samples are no part of the history. Only an alert's outcome is stored.
+pub(crate) fn needs_storing(run: &Run) -> bool {
     let storage = run.status.as_ref().and_then(|it| it.storage.as_ref());
-    storage.is_some_and(|it| it.stored)
+    let is_cancelled = (run.status.iter()).any(|it| it.common.phase == Phase::Cancelled);
+    !storage.is_some_and(|it| it.stored)
+        && bisect_of(run).is_none_or(|it| it.alert.is_some() && !is_cancelled)
 }
 
 /// Whether its webhook or the store still needs a finished Run.
 pub(crate) fn awaits_delivery(run: &Run, policy: &Policy) -> bool {
-    pending_webhook(run).is_some() || policy.store && !is_stored(run)
+    pending_webhook(run).is_some() || policy.store && needs_storing(run)
 }
 
 pub(crate) fn locks_of(run: &Run) -> &[String] {
@@ -142,6 +145,21 @@ pub(crate) fn profile_name_of_run(run: &Run) -> Option<&str> {
 
 pub(crate) fn latest_run_uid(scenario: &Scenario) -> Option<Uid> {
     Some(scenario.status.as_ref()?.latest_run.as_ref()?.uid)
+}
+
+/// The Runs that a Scenario lets start: its latest, and its investigations.
+pub(crate) fn admitted_runs(scenario: &Scenario) -> impl Iterator<Item = Uid> {
+    let investigations = scenario.status.iter().flat_map(|it| &it.investigations);
+    (investigations.filter_map(|it| it.uid)).chain(latest_run_uid(scenario))
+}
+
+pub(crate) fn bisect_of(run: &Run) -> Option<&Bisect> {
+    run.spec.get().ok()?.scenario.bisect.as_deref()
+}
+
+/// The alert that a Run investigates.
+pub(crate) fn alert_of(run: &Run) -> Option<&str> {
+    bisect_of(run)?.alert.as_deref()
 }
 
 pub(crate) fn is_job_finished(job: &BenchmarkJob) -> bool {

@@ -9,7 +9,7 @@
 //!    `template`.
 //! 2. What a Run consists of: `workload` renders a step, `strategy` chooses the trials, and
 //!    `experiment` lays the jobs out by index.
-//! 3. Functions of specs and results: `query`, `judge`, `history`, `validation` and `what_if`.
+//! 3. Functions of specs and results: `query`, `judge`, `history`, `bisection`, `validation` and `what_if`.
 //! 4. The cluster: `state` is the view of it, `samples` gathers a Run's samples from that,
 //!    `planner` collects actions, and `provider` sends queries.
 //! 5. A module for each kind: `scenario`, `run`, `benchmark_job`, `analysis`, `profile`, `node` and
@@ -19,6 +19,7 @@
 
 mod analysis;
 mod benchmark_job;
+mod bisection;
 mod config_kinds;
 mod controller;
 mod cron;
@@ -52,6 +53,10 @@ mod what_if;
 mod workload;
 
 pub use benchmark_job::combine_pods;
+pub use bisection::{
+    bisect_defaults, bisection_spec, candidates_of, describe_last_pair, investigation_of,
+    investigation_spec, metrics_named, metrics_of_alert,
+};
 pub use controller::Controller;
 pub use experiment::{Experiment, PlannedJob};
 pub use history::{
@@ -67,6 +72,7 @@ pub use scenario::{literal_history, spec_to_copy};
 pub use state::Key;
 pub use template::{as_text, is_pod_template, render_query};
 pub use unmanaged::{status_of_job, status_of_pod};
+pub use validation::bisection::check_candidates_differ;
 pub use validation::criteria::{check_criteria, check_criteria_fit, check_standalone_analysis};
 pub use validation::queries::{check_indicator_queries, preview_queries};
 pub use validation::unused::spec_warnings;

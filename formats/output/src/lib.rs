@@ -260,6 +260,7 @@ impl OutputReader {
             no_result,
             text,
             cut: cut || !whole,
+            candidates: Vec::new(),
         }
     }
 }

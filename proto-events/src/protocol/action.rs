@@ -221,4 +221,7 @@ pub struct OutputRequest {
     pub container: String,
     /// How to parse the output. Without a parser, only its last part is read.
     pub results: Results,
+    /// Whether the reply is to have [`Output::candidates`](crate::Output::candidates).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub candidates: bool,
 }

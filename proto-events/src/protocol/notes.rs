@@ -87,7 +87,7 @@ pub struct HistoryNotes {
     /// For a Scenario: what that watch last reported.
     #[serde(skip_serializing_if = "is_default")]
     pub alerts: Option<AlertList>,
-    /// For a Scenario: by id, the alerts that it has sent and that the watch does not show as sent.
+    /// For a Scenario: by message id, the alerts that it has sent and that the watch does not show as sent.
     #[serde(skip_serializing_if = "is_default")]
     pub deliveries: BTreeMap<String, Delivery>,
 }
@@ -200,6 +200,8 @@ pub enum PodOutput {
     Gone,
     /// Its last lines, read without a parser.
     Tail(String),
+    /// It was read as a list of candidates: those, or why it is none.
+    Candidates(Result<Vec<String>, String>),
     /// It was read with the step's parser.
     #[serde(rename_all = "camelCase")]
     Parsed {

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Metric, Object, ProbeResult, SeriesBaseline, Span, Version, is_default};
+use crate::{
+    Answer, History, Metric, Object, OutputRequest, ProbeResult, SeriesBaseline, Span, Version,
+    is_default,
+};
 
 /// The result of an action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -88,11 +91,32 @@ pub struct Output {
     /// Whether `text` is only a part of what the container wrote.
     #[serde(skip_serializing_if = "is_default")]
     pub cut: bool,
+    /// If they were asked for: its lines that are one word each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<String>,
 }
 
 impl Output {
     /// How much of an output's end the log keeps.
     pub const MAX_TEXT_BYTES: usize = 64 * 1024;
+
+    /// The same, with its candidates if the request asks for them. A cluster merges standard error
+    /// into the output, so a line of several words is taken for a tool's progress.
+    #[must_use]
+    pub fn for_request(mut self, request: &OutputRequest) -> Self {
+        if request.candidates {
+            let words = self.text.lines().map(str::trim);
+            let words = words.filter(|it| History::check_name(it).is_ok() && !it.contains(' '));
+            self.candidates = words.map(str::to_owned).collect();
+            let cause = match self.candidates.is_empty() && !self.text.trim().is_empty() {
+                _ if self.cut => Some("is longer than the limit of 64 KiB; print shorter names"),
+                true => Some("holds no candidate; print each alone on its line"),
+                false => None,
+            };
+            self.no_result = cause.map(|it| format!("the output {it}"));
+        }
+        self
+    }
 
     /// Its last lines, as a status quotes them.
     pub fn tail(&self) -> &str {

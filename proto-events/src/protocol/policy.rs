@@ -29,10 +29,13 @@ impl Policy {
         if spec.tuning.is_some() && !self.node_tuning {
             return refuse(&path.field("tuning"), "node tuning", "--node-tuning");
         }
+        let no_store =
+            "needs a results store; an administrator can start the controller with --store";
         if spec.history.iter().any(|it| it.against.is_some()) && !self.store {
-            let cause =
-                "needs a results store; an administrator can start the controller with --store";
-            return Err(path.field("history").field("against").error(cause));
+            return Err(path.field("history").field("against").error(no_store));
+        }
+        if spec.investigate.is_some() && !self.store {
+            return Err(path.field("investigate").error(no_store));
         }
         for (index, trigger) in spec.triggers.iter().enumerate() {
             if !self.triggers.contains(&trigger.kind) {

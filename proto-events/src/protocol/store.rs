@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    AlertSummary, Better, MetricResult, Parameters, Reason, Scope, Time, Uid, Unit, Webhook,
-    is_default,
+    AlertSummary, Better, Investigation, MetricResult, Parameters, Reason, Scope, Time, Uid, Unit,
+    Webhook, is_default,
 };
 
 /// A request to the results store. Each is safe to repeat.
@@ -22,8 +22,11 @@ pub enum StoreRequest {
     /// Has the backend report a scope's alerts as [`Event::Alerts`](crate::Event::Alerts), now and
     /// whenever they change. It replaces the subject's earlier watch. Gives `Accepted`.
     WatchAlerts(Uid, Subscription),
-    /// Records that the alert with this id has been sent. Gives `Accepted`.
+    /// Records that the message with this [id](AlertSummary::message_id) has been sent. Gives
+    /// `Accepted`.
     MarkSent(Subscription, String),
+    /// Gives the scope's alert with this id what its investigation found. Gives `Accepted`.
+    WriteInvestigation(Scope, String, Box<Investigation>),
 }
 
 impl fmt::Display for StoreRequest {
@@ -33,6 +36,9 @@ impl fmt::Display for StoreRequest {
             Self::ReadBaselines(it) => write!(f, "read the recent points of {}", it.scope),
             Self::WatchAlerts(_, it) => write!(f, "watch the alerts of {}", it.scope),
             Self::MarkSent(_, id) => write!(f, "record that alert {id} was sent"),
+            Self::WriteInvestigation(_, id, _) => {
+                write!(f, "store the investigation of alert {id}")
+            }
         }
     }
 }
@@ -219,6 +225,6 @@ pub struct AlertPost {
     pub webhook: Webhook,
     /// The alert's scope.
     pub scope: Scope,
-    /// The alert. Its id is the idempotency key.
+    /// The alert. Its [message id](AlertSummary::message_id) is the idempotency key.
     pub alert: AlertSummary,
 }

@@ -32,6 +32,9 @@ pub struct BenchmarkJobStatus {
     /// The end of the output of the last attempt that failed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub output_tail: String,
+    /// What the step that lists an investigation's candidates has printed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<String>,
     /// Where a service can be reached, once it has been ready.
     #[serde(skip_serializing_if = "is_default")]
     pub service: Option<Service>,

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Time, is_default};
+use crate::{Investigation, Time, is_default};
 
 /// Where the results go in the controller's store. `{{ name }}` is replaced by a parameter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -56,6 +56,14 @@ impl History {
             _ if name.contains(char::is_control) => Err("has a control character".to_owned()),
             _ => Ok(()),
         }
+    }
+}
+
+/// A commit as people are shown it: a full hash is cut as git would, and any other name stays.
+pub fn short_commit(name: &str) -> &str {
+    match name.len() >= 40 && name.bytes().all(|it| it.is_ascii_hexdigit()) {
+        true => &name[..12],
+        false => name,
     }
 }
 
@@ -134,6 +142,12 @@ pub struct AlertSummary {
     pub last_good: String,
     /// The first commit after it.
     pub first_bad: String,
+    /// An earlier commit that is surely before the change, if noise leaves a doubt about `lastGood`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub surely_good: Option<String>,
+    /// A later commit that is surely after it, if noise leaves a doubt about `firstBad`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub surely_bad: Option<String>,
     /// Whether the change crept in over the commits between those.
     #[serde(skip_serializing_if = "is_default")]
     pub gradual: bool,
@@ -148,9 +162,16 @@ pub struct AlertSummary {
     /// What else differs between the two commits' measurements.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub environment: Vec<EnvironmentChange>,
-    /// Whether this Scenario has sent it, as an Event and to its webhook.
+    /// The commits that its investigation has blamed; at most 10.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub culprits: Vec<String>,
+    /// What its investigation has found.
+    #[serde(skip_serializing_if = "is_default")]
+    pub investigation: Option<Box<Investigation>>,
+    /// Whether this Scenario has sent it, as an Event and to its webhook. It is sent once more when
+    /// it has been investigated.
     pub sent: bool,
-    /// Why the last try to send it failed.
+    /// Why the last try to send it failed, or why it is not being investigated.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
 }
@@ -160,11 +181,38 @@ impl AlertSummary {
     pub const MAX_SERIES: usize = 5;
     /// The most alerts that a Scenario's status lists.
     pub const MAX_LISTED: usize = 20;
+
+    /// Identifies what there is to send of it: its id and, after a slash, its investigation's outcome.
+    pub fn message_id(&self) -> String {
+        match self.investigation.as_ref().map(|it| it.finding.outcome) {
+            None => self.id.clone(),
+            Some(None) => format!("{}/Failed", self.id),
+            Some(Some(outcome)) => format!("{}/{outcome}", self.id),
+        }
+    }
+
+    /// The commits that the change is surely between.
+    pub fn ends(&self) -> [&String; 2] {
+        [
+            self.surely_good.as_ref().unwrap_or(&self.last_good),
+            self.surely_bad.as_ref().unwrap_or(&self.first_bad),
+        ]
+    }
 }
 
 /// One sentence, for an Event or a chat.
 impl fmt::Display for AlertSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(found) = &self.investigation {
+            let state = match self.state {
+                AlertState::Confirmed => "is confirmed",
+                AlertState::NotReproduced => "is not reproduced",
+                _ => "is still open",
+            };
+            let series = Some(&found.series).filter(|it| !it.is_empty());
+            let series = series.map_or(String::new(), |it| format!(" in {it}"));
+            return write!(f, "alert {} {state}{series}: {found}", self.id);
+        }
         let verb = if self.gradual { "crept" } else { "changed" };
         write!(f, "alert {}:", self.id)?;
         if let Some(SeriesChange { name, change }) = self.series.first() {
@@ -203,12 +251,23 @@ pub enum AlertState {
     /// Nobody has settled it.
     #[default]
     Open,
+    /// Measuring again has shown the change too.
+    Confirmed,
+    /// Measuring again has shown no change.
+    NotReproduced,
     /// Its series are back where they were.
     Recovered,
     /// A person said that the change is meant.
     Accepted,
     /// A person said that the change is not the program's.
     Dismissed,
+}
+
+impl AlertState {
+    /// Whether a person has yet to act on it.
+    pub fn is_unresolved(self) -> bool {
+        matches!(self, Self::Open | Self::Confirmed)
+    }
 }
 
 /// How far a series moved.

@@ -17,7 +17,8 @@ pub const SCENARIO: &str = "benchfold.dev/scenario";
 pub const RUN: &str = "benchfold.dev/run";
 /// Label: the step's name.
 pub const STEP: &str = "benchfold.dev/step";
-/// Label of a BenchmarkJob: its number among its Run's jobs, from 0.
+/// Label of a BenchmarkJob: its number among its Run's jobs, from 0. Of a bisection's Lease: the
+/// number of the pair that it is for, from 1.
 pub const INDEX: &str = "benchfold.dev/index";
 /// Label of Jobs and pods: their BenchmarkJob's UID. Only those that have it are watched.
 pub const OWNER_UID: &str = "benchfold.dev/owner-uid";

@@ -3,9 +3,11 @@
 
 mod analysis;
 mod benchmark_job;
+mod bisection;
 mod builds;
 mod custom;
 mod history;
+mod investigation;
 pub mod keys;
 mod kind;
 mod meta;
@@ -27,7 +29,8 @@ mod tuning;
 mod workload;
 
 pub use self::{
-    analysis::*, benchmark_job::*, builds::*, custom::*, history::*, kind::*, meta::*, notify::*,
-    object::*, objective::*, profile::*, provider::*, resource::*, results::*, run::*, scenario::*,
-    schedule::*, status::*, step::*, summary::*, trigger::*, tuning::*, workload::*,
+    analysis::*, benchmark_job::*, bisection::*, builds::*, custom::*, history::*,
+    investigation::*, kind::*, meta::*, notify::*, object::*, objective::*, profile::*,
+    provider::*, resource::*, results::*, run::*, scenario::*, schedule::*, status::*, step::*,
+    summary::*, trigger::*, tuning::*, workload::*,
 };

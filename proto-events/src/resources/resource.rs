@@ -62,7 +62,14 @@ impl<S: DeserializeOwned, T> Resource<S, T> {
 }
 
 /// The fields that a fingerprint leaves out, because editing them does not change what runs.
-const IGNORED_FIELDS: [&str; 5] = ["cancel", "historyLimit", "schedule", "suspend", "notify"];
+const IGNORED_FIELDS: [&str; 6] = [
+    "cancel",
+    "historyLimit",
+    "schedule",
+    "suspend",
+    "notify",
+    "investigate",
+];
 
 fn fingerprint(spec: &Value) -> Fingerprint {
     let mut spec = spec.clone();

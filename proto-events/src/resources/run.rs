@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommonStatus, Fingerprint, ImageDigest, Indexes, Judgement, Meta, Notification, Reason,
-    Resource, ScenarioSpec, Span, Storage, Summary, Time, TuningStatus, is_default,
+    BisectionStatus, CommonStatus, Fingerprint, ImageDigest, Indexes, Judgement, Meta,
+    Notification, Reason, Resource, ScenarioSpec, Span, Storage, Summary, Time, TuningStatus,
+    is_default,
 };
 
 /// A Run.
@@ -145,12 +146,18 @@ pub struct Progress {
     /// from 0, without the excluded ones.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repeated_cells: Vec<Indexes>,
+    /// The pairs of trials that a bisection has chosen, and what they show.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bisection: Option<Box<BisectionStatus>>,
     /// When the last trial ended, if a pause follows.
     #[serde(skip_serializing_if = "is_default")]
     pub last_trial_end: Option<Time>,
     /// When the Run had acquired all of its locks.
     #[serde(skip_serializing_if = "is_default")]
     pub lock_time: Option<Time>,
+    /// When a bisection last gave its locks up, and queued for them again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub queue_time: Option<Time>,
     /// How its nodes are tuned.
     #[serde(skip_serializing_if = "is_default")]
     pub tuning: Option<TuningStatus>,

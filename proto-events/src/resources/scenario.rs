@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    AlertSummary, AnalysisSpec, Better, Build, CommonStatus, FieldPath, Fingerprint, History,
-    LatestBuild, Parameters, Phase, Resource, Schedule, ScheduleStatus, Span, Step, Trigger,
-    Tuning, Uid, Verdict, Webhook, is_default,
+    AlertSummary, AnalysisSpec, Better, Bisect, Build, CommonStatus, FieldPath, Fingerprint,
+    History, Investigate, InvestigationRun, LatestBuild, Parameters, Phase, Resource, Schedule,
+    ScheduleStatus, SeenBuild, Span, Step, Trigger, Tuning, Uid, Verdict, Webhook, is_default,
 };
 
 /// A Scenario.
@@ -92,6 +92,13 @@ pub struct ScenarioSpec {
     /// A webhook to notify of finished Runs and of alerts. Editing this does not start a Run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub notify: Option<Webhook>,
+    /// Confirms each new alert by measuring again, and finds its commit. Editing this does not start
+    /// a Run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub investigate: Option<Box<Investigate>>,
+    /// Makes the Run a bisection. `benchfold bisect` and `investigate` set it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bisect: Option<Box<Bisect>>,
 }
 
 impl ScenarioSpec {
@@ -172,6 +179,12 @@ pub struct ScenarioStatus {
     /// How many series of its suite, branch and testbed have stopped reporting.
     #[serde(skip_serializing_if = "is_default")]
     pub stale_series: u32,
+    /// The latest builds of its triggers, oldest first, whether they were run or not; at most 256.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub seen_builds: Vec<SeenBuild>,
+    /// Its recent investigations, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub investigations: Vec<InvestigationRun>,
 }
 
 /// A request for a Run.

@@ -177,6 +177,9 @@ pub struct Placement {
     /// Whether its Job is deleted once it has succeeded and its result is stored.
     #[serde(skip_serializing_if = "is_default")]
     pub clean_up: bool,
+    /// Whether its output lists an investigation's candidates.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lists_candidates: bool,
 }
 
 /// The stage of a Run that a step belongs to.

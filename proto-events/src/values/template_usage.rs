@@ -52,6 +52,11 @@ impl TemplateUsage {
         self.0.get(path).copied()
     }
 
+    /// Whether no expression mentions any name.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// A parameter `a: "{{ b }}"` passes `b` to whatever uses `a`; `forwarded` gets such pairs.
     fn add<'a>(&mut self, value: &'a Value, forwarded: &mut Vec<(&'a str, &'a str)>) {
         match value {

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use benchfold_events::short_commit;
 use benchfold_events::{Scope, Time};
 use benchfold_report::quantity::{Quantity, direction};
 use benchfold_report::{Table, escape_formula};
@@ -126,8 +127,7 @@ fn summary(series: &Series, points: &[Point], gaps: &[&Gap]) -> [String; 6] {
         series.point_count.to_string(),
         last.map(|it| Quantity::new(it.value, &series.unit).to_string())
             .unwrap_or_default(),
-        last.map_or("", |it| output::short_commit(&it.commit))
-            .to_owned(),
+        last.map_or("", |it| short_commit(&it.commit)).to_owned(),
         plot(points, gaps),
         stale.unwrap_or_default(),
     ]
@@ -166,7 +166,7 @@ fn point_table(series: &Series, points: &[Point]) -> Table {
     let mut table = Table::new(["COMMIT", "TIME", "VALUE", "SAMPLES", "RUN"]).right([2, 3]);
     for point in points {
         table.row([
-            output::short_commit(&point.commit).to_owned(),
+            short_commit(&point.commit).to_owned(),
             minute(point.time),
             Quantity::new(point.value, &series.unit).to_string(),
             point.samples.len().to_string(),
@@ -180,7 +180,7 @@ fn gap_table(gaps: &[&Gap]) -> Table {
     let mut table = Table::new(["GAP AT", "TIME", "RUN", "REASON", "MESSAGE"]);
     for gap in gaps {
         table.row([
-            output::short_commit(&gap.commit),
+            short_commit(&gap.commit),
             &minute(gap.time),
             &gap.run,
             &gap.reason,

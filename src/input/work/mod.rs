@@ -57,6 +57,48 @@ pub(crate) fn read_with_history(
     overrides: &SpecOverrides,
     history: impl Fn(&Value) -> History,
 ) -> Result<Vec<WorkItem>> {
+    read_edited(path, overrides, |_, manifests| {
+        for manifest in manifests.iter_mut().filter(|it| it.kind == Kind::Scenario) {
+            set_history(manifest, &history(&manifest.spec));
+        }
+        Ok(())
+    })
+}
+
+/// Reads a file that has one Scenario, and validates the spec that `derive` makes of that. It is
+/// given the objectives of the file's definition as the Scenario's own.
+pub(crate) fn read_one_scenario(
+    path: &Path,
+    overrides: &SpecOverrides,
+    derive: impl FnOnce(&ScenarioSpec) -> Result<ScenarioSpec>,
+) -> Result<WorkItem> {
+    let items = read_edited(path, overrides, |file, manifests| {
+        let (work, others): (Vec<_>, Vec<_>) =
+            std::mem::take(manifests).into_iter().partition(is_work);
+        let scenarios = work.into_iter().filter(|it| it.kind == Kind::Scenario);
+        let mut scenario = scenarios.exactly_one().map_err(|all| {
+            Failure::bad_input(format!(
+                "{file}: has {} Scenarios, and one is needed",
+                all.count()
+            ))
+        })?;
+        single_run::inline_definition(&mut scenario, &others);
+        let spec = decode(&scenario.spec, &FieldPath::spec());
+        scenario.spec = json!(derive(
+            &spec.map_err(|it| field_error(file, &scenario, &it))?
+        )?);
+        manifests.push(scenario);
+        Ok(())
+    });
+    items.map(|mut it| it.swap_remove(0))
+}
+
+/// `edit` gets the file's name and its manifests, before they are validated.
+fn read_edited(
+    path: &Path,
+    overrides: &SpecOverrides,
+    edit: impl FnOnce(&str, &mut Vec<Manifest>) -> Result<()>,
+) -> Result<Vec<WorkItem>> {
     let (file, mut content) = read_manifests(path)?;
     note_skipped(&file, &content);
     if !content.manifests.iter().any(is_work) {
@@ -72,13 +114,7 @@ pub(crate) fn read_with_history(
     for warning in warnings.map_err(|cause| Failure::bad_input(format!("{file}: {cause}")))? {
         output::note(format_args!("warning: {file}: {warning}"));
     }
-    for manifest in content
-        .manifests
-        .iter_mut()
-        .filter(|it| it.kind == Kind::Scenario)
-    {
-        set_history(manifest, &history(&manifest.spec));
-    }
+    edit(&file, &mut content.manifests)?;
     let (work, dependencies): (Vec<_>, Vec<_>) = content.manifests.into_iter().partition(is_work);
     for dependency in &dependencies {
         check_dependency(dependency, &work).map_err(|it| field_error(&file, dependency, &it))?;

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use benchfold_events::json::fields;
-use benchfold_events::{History, Kind};
+use benchfold_events::{History, Kind, ScenarioSpec};
 use benchfold_manifest::Manifest;
+use serde_json::json;
 
 use super::{WorkItem, WorkSpec, check, set_history};
 use crate::failure::Result;
@@ -28,15 +29,14 @@ impl WorkItem {
     pub(crate) fn for_lone_run(&self, history: &History) -> Result<Self> {
         let mut manifest = self.without(STARTERS, "a Run of a file");
         set_history(&mut manifest, history);
-        let name = manifest.spec["analysis"]["definition"].clone();
-        let mut definitions = self.visible_dependencies();
-        if let Some(it) =
-            definitions.find(|it| it.kind == Kind::AnalysisDefinition && name == it.name)
-            && let Some(analysis) = manifest.spec["analysis"].as_object_mut()
-        {
-            analysis.remove("definition");
-            analysis.extend(fields(&it.spec).map(|(key, it)| (key.clone(), it.clone())));
-        }
+        inline_definition(&mut manifest, self.visible_dependencies());
+        self.with_manifest(manifest)
+    }
+
+    /// A copy of a Scenario with another spec.
+    pub(crate) fn with_spec(&self, spec: &ScenarioSpec) -> Result<Self> {
+        let mut manifest = self.manifest.clone();
+        manifest.spec = json!(spec);
         self.with_manifest(manifest)
     }
 
@@ -74,5 +74,20 @@ impl WorkItem {
             dependencies: Arc::clone(&self.dependencies),
             file: self.file.clone(),
         })
+    }
+}
+
+/// Replaces the name of a definition by its objectives, if it is among `others`.
+pub(super) fn inline_definition<'a>(
+    scenario: &mut Manifest,
+    others: impl IntoIterator<Item = &'a Manifest>,
+) {
+    let name = scenario.spec["analysis"]["definition"].clone();
+    if let Some(it) =
+        (others.into_iter()).find(|it| it.kind == Kind::AnalysisDefinition && name == it.name)
+        && let Some(analysis) = scenario.spec["analysis"].as_object_mut()
+    {
+        analysis.remove("definition");
+        analysis.extend(fields(&it.spec).map(|(key, it)| (key.clone(), it.clone())));
     }
 }

@@ -4,6 +4,7 @@ use benchfold_events::{
     Action, Answer, Cause, CommonStatus, ConditionKind, ContainerState, Job, JobEnd, Kind, Object,
     Outcome, Phase, Pod, ProbeResult, Reason, Status, StopReason, StoreRequest, Time, keys,
 };
+use benchfold_machine::describe_last_pair;
 use itertools::Itertools;
 
 /// One line about an object or a decision.
@@ -87,6 +88,7 @@ fn descriptions(object: &Object, deleted_by_us: bool) -> Vec<Description> {
         Object::Run(run) if run.spec.get().is_ok_and(|spec| spec.cancel) => {
             vec![Description::notable("spec.cancel was set")]
         }
+        Object::Run(run) => Vec::from_iter(describe_last_pair(run).map(Description::notable)),
         Object::Job(job) => {
             let end = job.end.as_ref().map(|end| match end {
                 JobEnd::Complete => "the Job is complete".to_owned(),
@@ -270,7 +272,9 @@ fn store_request(request: &StoreRequest) -> Description {
             let (commit, scope) = (record.commits.last().map_or("", |it| it), &record.scope);
             Description::notable(format!("store {what} at commit {commit} in {scope}"))
         }
-        StoreRequest::ReadBaselines(_) => Description::notable(request.to_string()),
+        StoreRequest::ReadBaselines(_) | StoreRequest::WriteInvestigation(..) => {
+            Description::notable(request.to_string())
+        }
         _ => Description::routine(request.to_string()),
     }
 }

@@ -263,7 +263,7 @@ impl Local {
     fn read_output(&self, request: &OutputRequest) -> Outcome {
         let pod = self.pods.get(&request.pod.uid);
         match pod.and_then(|pod| pod.captures.get(&request.container)) {
-            Some(capture) => Outcome::Output(capture.read(&request.results)),
+            Some(capture) => Outcome::Output(capture.read(&request.results).for_request(request)),
             None => Outcome::Absent,
         }
     }

@@ -213,6 +213,7 @@ impl Reconciler<'_> {
 
     fn record_sample(&mut self, sample: Sample) {
         self.status.metrics = sample.metrics.into();
+        self.status.candidates = sample.candidates;
         (self.status.nodes, self.status.images) = (sample.nodes, sample.images);
     }
 

@@ -52,6 +52,13 @@ impl StageJobs {
         self.count
     }
 
+    /// How many of them are reserved for builds after the first `known`.
+    pub(super) fn reserved(&self, known: u32) -> u32 {
+        let spare =
+            |it: &StepJobs| Some(it.combinations.len() as u32 * it.builds?.checked_sub(known)?);
+        self.steps.iter().filter_map(spare).sum()
+    }
+
     /// The position of the job's step, and the first variant that has the job's values.
     pub(super) fn job(&self, offset: u32) -> Option<(usize, Variant)> {
         let position = self.steps.partition_point(|it| it.first <= offset);
@@ -83,7 +90,7 @@ impl StepJobs {
             axes.extend((count > 1 && step.is_for_each(&axis.name)).then_some((stride, count)));
             stride *= count;
         }
-        let builds = spec.builds.len() as u32;
+        let builds = crate::strategy::max_builds(spec);
         let mut jobs = Self {
             first,
             builds: (builds > 0 && step.is_for_each(Step::BUILD)).then_some(builds),

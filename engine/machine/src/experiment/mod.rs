@@ -159,7 +159,10 @@ impl Experiment {
             });
         }
         let build = slot.variant.build.unwrap_or(0) as usize;
-        let path = FieldPath::spec().field("builds").item(build);
+        let path = match self.spec.bisect {
+            Some(_) => FieldPath::spec().field("bisect"),
+            None => FieldPath::spec().field("builds").item(build),
+        };
         let rendered = template::render_manifest(&templates, &names, meter);
         let rendered = rendered.map_err(template::prefix_path(path.field("parameters")))?;
         parameters.0.extend(rendered);
@@ -200,6 +203,14 @@ impl Experiment {
         start..start + self.around[1].count()
     }
 
+    /// How many jobs there are with the builds and trials that have been chosen so far.
+    pub(crate) fn chosen_job_count(&self) -> u32 {
+        let builds = self.strategy.builds().len() as u32;
+        let reserved: u32 = self.around.iter().map(|it| it.reserved(builds)).sum();
+        self.job_count() - reserved - (self.trials().end - self.chosen_trials().end)
+    }
+
+    /// `None` if its trial or its build has not been chosen.
     pub(crate) fn slot(&self, index: u32) -> Option<JobSlot<'_>> {
         let (spec, [setup, teardown]) = (&self.spec, &*self.around);
         let (steps, stage, group, trial, (position, variant)) = if self.setup().contains(&index) {
@@ -228,6 +239,9 @@ impl Experiment {
             let job = teardown.job(index - self.teardown().start)?;
             (&spec.teardown, Stage::Teardown, self.teardown(), None, job)
         };
+        if trial.is_none() && variant.build >= Some(self.strategy.builds().len() as u32) {
+            return None;
+        }
         Some(JobSlot {
             index,
             step: steps.get(position)?,
@@ -392,6 +406,8 @@ impl Experiment {
             clean_up: slot
                 .trial
                 .is_some_and(|it| it.number + 1 < self.trial_count()),
+            lists_candidates: (self.spec.bisect.iter())
+                .any(|it| it.listed_by.as_ref() == Some(&step.name)),
         });
         let labels = names::run_labels(run).chain([
             (keys::STEP, step.name.clone()),

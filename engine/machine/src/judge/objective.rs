@@ -18,6 +18,11 @@ pub(crate) fn reads(objective: &Objective, result: &MetricResult) -> bool {
     }
 }
 
+/// The good direction that an objective states, or that its target shows.
+pub(crate) fn direction_of(objective: &Objective) -> Option<Better> {
+    objective.better.or(target::direction(&objective.target))
+}
+
 /// The good direction of a result, if the Scenario or the parser tells it.
 pub fn good_direction(spec: &ScenarioSpec, result: &MetricResult) -> Option<Better> {
     let objectives = spec.analysis.iter().flat_map(|it| &it.objectives);

@@ -5,7 +5,7 @@ use benchfold_events::{Action, Kind, Object, Progress, Reason, Run, StopReason, 
 use super::conclusion;
 use super::step::{Blocked, StepResult};
 use crate::experiment::Experiment;
-use crate::inspect::{copy_of, latest_run_uid};
+use crate::inspect::{admitted_runs, copy_of};
 use crate::planner::Planner;
 use crate::state::State;
 use crate::status::Report;
@@ -39,11 +39,11 @@ pub(super) fn admit(
     checked.map_err(|cause| abandon(planner, run, cause))
 }
 
-/// A Scenario's Run starts only once the Scenario has stored that it is the latest.
+/// A Scenario's Run starts only once the Scenario has stored its UID.
 fn is_admitted(state: &State, run: &Run) -> bool {
     let owner = run.meta.owned_by(Kind::Scenario);
     owner.is_none_or(|owner| match state.object(owner) {
-        Some(Object::Scenario(scenario)) => latest_run_uid(scenario) == Some(run.meta.uid),
+        Some(Object::Scenario(scenario)) => admitted_runs(scenario).any(|it| it == run.meta.uid),
         _ => false,
     })
 }

@@ -4,6 +4,7 @@ use benchfold_events::{Phase, Progress, Reason, Run, RunStatus, StopReason, keys
 
 use super::results::retention;
 use super::step::{Blocked, StepResult};
+use crate::bisection;
 use crate::inspect::{copy_of, stop_request};
 use crate::status::Report;
 
@@ -19,6 +20,12 @@ pub(super) fn end_if_stopped(run: &Run, progress: &mut Progress) -> StepResult {
 
 pub(super) fn with_verdict(run: &Run, status: &RunStatus) -> Report {
     let mut report = of_jobs(run, &status.progress);
+    // Candidates that fail are part of a bisection, and do not fail it.
+    if let Some(found) = bisection::describe(run, &status.progress)
+        && let Some(outcome) = found.finding.outcome
+    {
+        return Report::succeeded(format!("{outcome}: {found}"));
+    }
     if let Some(verdict) = status.judgement.verdict {
         report.message += &format!("; verdict {verdict}: {}", status.judgement.verdict_cause);
     }

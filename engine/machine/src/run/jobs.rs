@@ -3,7 +3,7 @@
 use benchfold_events::{Kind, Progress, Reason, Run, keys};
 
 use super::step::{Blocked, StepResult, waiting};
-use super::{persist, scheduler};
+use super::{locks, persist, scheduler};
 use crate::experiment::Experiment;
 use crate::inspect::{is_run_finished, job_index};
 use crate::planner::Planner;
@@ -18,8 +18,8 @@ pub(super) fn run_all(
 ) -> StepResult {
     let (actions, report) = scheduler::advance(planner, run, experiment, progress);
     progress.total = experiment.job_count();
-    let chosen = experiment.with_progress(progress).chosen_trials();
-    let expected = progress.total - (experiment.trials().end - chosen.end);
+    locks::give_up_after_pair(planner, run, progress);
+    let expected = experiment.with_progress(progress).chosen_job_count();
     let ended = progress.succeeded.count() + progress.failed.count();
     progress.jobs = format!("{ended}/{expected}");
     if persist::is_durable(run, experiment, progress) {

@@ -1,14 +1,17 @@
 //! Takes and frees a Run's locks. Whoever creates a lock's Lease holds it, across controllers.
 //!
-//! Locks are taken in the order of their names, so Runs cannot deadlock.
+//! Locks are taken in the order of their names, so Runs cannot deadlock. A bisection gives them up
+//! after each pair of trials, and queues again.
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Action, Kind, Object, Progress, Reason, Run, Time, Uid, keys};
+use benchfold_events::{Action, Kind, Meta, Object, Progress, Reason, Run, Time, Uid, keys};
 
 use super::conclusion;
 use super::step::{StepResult, waiting};
-use crate::inspect::{are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of};
+use crate::inspect::{
+    are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of, stop_request,
+};
 use crate::names;
 use crate::planner::Planner;
 use crate::state::{RequestKey, State};
@@ -16,7 +19,33 @@ use crate::status::Report;
 
 /// It comes from the stored status, so all Runs agree on the order.
 fn queue_position(run: &Run) -> Option<(Time, Uid)> {
-    Some((run.status.as_ref()?.start_time?, run.meta.uid))
+    let status = run.status.as_ref()?;
+    Some((
+        status.progress.queue_time.or(status.start_time)?,
+        run.meta.uid,
+    ))
+}
+
+fn pair_count(progress: &Progress) -> usize {
+    progress.bisection.as_ref().map_or(0, |it| it.pairs.len())
+}
+
+/// The pair of a bisection that the stored status has chosen last, from 1; 0 in any other Run.
+fn turn(run: &Run) -> usize {
+    run.status.as_ref().map_or(0, |it| pair_count(&it.progress))
+}
+
+/// A Lease says which pair it was taken for, so that no late write or stale view mixes two up.
+fn is_of_earlier_turn(lease: &Meta, run: &Run) -> bool {
+    let own = lease.label(keys::INDEX).and_then(|it| it.parse().ok());
+    own.unwrap_or(0) < turn(run)
+}
+
+/// It goes into the status with the choice of the next pair.
+pub(super) fn give_up_after_pair(planner: &Planner, run: &Run, progress: &mut Progress) {
+    if pair_count(progress) > turn(run) && progress.lock_time.take().is_some() {
+        progress.queue_time = Some(planner.now);
+    }
 }
 
 fn with_branch(name: &str, run: Option<&Run>) -> String {
@@ -39,8 +68,17 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
     if locks_of(run).is_empty() || has_locks(run) {
         return Ok(());
     }
-    // Nothing was set up, and a teardown would disturb the holder.
-    conclusion::end_if_stopped(run, progress)?;
+    let has_teardown = run
+        .spec
+        .get()
+        .is_ok_and(|it| !it.scenario.teardown.is_empty());
+    match turn(run) {
+        // Nothing was set up, and a teardown would disturb the holder.
+        0 => conclusion::end_if_stopped(run, progress)?,
+        // Nothing more will start.
+        _ if !has_teardown && progress.stopped.or(stop_request(run)).is_some() => return Ok(()),
+        _ => {}
+    }
     let (state, meta) = (planner.state, &run.meta);
     let queued = |message| waiting(Reason::WaitingForLock, message);
     let held = |lock: &str, by: &str| queued(format!("the lock {lock} is held by Run {by}"));
@@ -55,7 +93,12 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
         let name = format!("benchfold-lock-{lock}");
         let lease = state.named(Kind::Lease, &meta.namespace, &name);
         match lease.map(Object::meta) {
-            Some(lease) if holder_of(lease) == Some(meta.uid) => continue,
+            Some(lease) if holder_of(lease) == Some(meta.uid) => {
+                match is_of_earlier_turn(lease, run) {
+                    true => return waiting(Reason::Starting, "it is giving its locks up"),
+                    false => continue,
+                }
+            }
             Some(lease) => {
                 // Its Run was deleted with `--cascade=orphan`, so no garbage collector frees it.
                 if lease.owner.is_none()
@@ -91,6 +134,8 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
             (keys::HOLDER, meta.uid.to_string()),
             (keys::RUN, keys::label_value(&meta.name).into()),
         ];
+        let turn = (turn(run) > 0).then(|| (keys::INDEX, turn(run).to_string()));
+        let labels = labels.into_iter().chain(turn);
         let new = names::new_child(meta, Kind::Run, name, labels, meta.name.clone());
         planner.act(Action::CreateLock(Box::new(new)));
         return result;
@@ -109,7 +154,7 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
 pub(super) fn release(planner: &mut Planner, run: &Run) {
     let state = planner.state;
     for lease in state.held_by(Kind::Lease, run.meta.uid) {
-        if has_stopped_running(state, run) {
+        if is_of_earlier_turn(lease, run) || has_stopped_running(state, run) {
             planner.delete(Kind::Lease, lease);
         }
     }

@@ -3,15 +3,15 @@
 use benchfold_events::{Action, Kind, Reason, Run, RunRecord, RunStatus, Storage, StoreRequest};
 
 use super::results::retention;
-use crate::inspect::{analysis_name, is_stored};
+use crate::inspect::{analysis_name, bisect_of, needs_storing};
 use crate::planner::Planner;
 use crate::samples::Samples;
 use crate::state::RequestKey;
 use crate::status::truncate_message;
-use crate::{history, names, query};
+use crate::{bisection, history, names, query};
 
 pub(super) fn store(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
-    if !planner.state.policy.store || is_stored(run) {
+    if !planner.state.policy.store || !needs_storing(run) {
         return;
     }
     let stored = planner.state.notes(run.meta.uid).history.stored;
@@ -22,10 +22,25 @@ pub(super) fn store(planner: &mut Planner, run: &Run, status: &mut RunStatus) {
     }
     if !stored
         && planner.may_start(&RequestKey::Store)
-        && let Some(record) = record(planner, run, status)
+        && let Some(request) = request(planner, run, status)
     {
-        planner.act(Action::Store(Box::new(StoreRequest::Write(record))));
+        planner.act(Action::Store(Box::new(request)));
     }
+}
+
+fn request(planner: &mut Planner, run: &Run, status: &RunStatus) -> Option<StoreRequest> {
+    let Some(bisect) = bisect_of(run) else {
+        return record(planner, run, status).map(StoreRequest::Write);
+    };
+    let (scope, found) = (
+        history::scope_of_run(run),
+        bisection::describe(run, &status.progress)?,
+    );
+    Some(StoreRequest::WriteInvestigation(
+        scope,
+        bisect.alert.clone()?,
+        Box::new(found),
+    ))
 }
 
 /// The store keeps the first record of a Run, so there is none while a watch may be behind.

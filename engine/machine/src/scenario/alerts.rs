@@ -5,8 +5,8 @@
 
 use benchfold_events::notes::Delivery;
 use benchfold_events::{
-    Action, AlertPost, AlertSummary, Scenario, ScenarioSpec, ScenarioStatus, StoreRequest,
-    Subscription,
+    Action, AlertList, AlertPost, AlertSummary, Scenario, ScenarioSpec, ScenarioStatus,
+    StoreRequest, Subscription,
 };
 
 use super::events::announce;
@@ -19,18 +19,19 @@ use crate::status::{truncate_message, truncate_to};
 /// Bounds a status, since a series' name holds its cell's values.
 const MAX_TEXT_BYTES: usize = 200;
 
-pub(super) fn follow(
-    planner: &mut Planner,
+/// Returns the alerts, once the store has answered.
+pub(super) fn follow<'a>(
+    planner: &mut Planner<'a>,
     scenario: &Scenario,
     spec: &ScenarioSpec,
     status: &mut ScenarioStatus,
-) {
+) -> Option<&'a AlertList> {
     let meta = &scenario.meta;
     let destination = planner.state.policy.store;
     let destination = destination.then(|| Destination::of(spec, meta, Some(&meta.name)));
     let Some(Ok(Destination { scope, .. })) = destination else {
         (status.alerts, status.stale_series) = Default::default();
-        return;
+        return None;
     };
     let subscription = || Subscription {
         scope: scope.clone(),
@@ -39,17 +40,17 @@ pub(super) fn follow(
     let ask = |planner: &mut Planner, request| planner.act(Action::Store(Box::new(request)));
     let notes = &planner.state.notes(meta.uid).history;
     if notes.watched.as_ref() != Some(&scope) {
-        return ask(planner, StoreRequest::WatchAlerts(meta.uid, subscription()));
+        ask(planner, StoreRequest::WatchAlerts(meta.uid, subscription()));
+        return None;
     }
     // Until the store answers, the status keeps what it last said.
-    let Some(list) = notes.alerts.as_ref().filter(|it| it.scope == scope) else {
-        return;
-    };
+    let list = notes.alerts.as_ref().filter(|it| it.scope == scope)?;
     let listed = list.alerts.iter().take(AlertSummary::MAX_LISTED);
     (status.alerts, status.stale_series) = (listed.map(bounded).collect(), list.stale_series);
     for alert in status.alerts.iter_mut().rev().filter(|it| !it.sent) {
-        match (notes.deliveries.get(&alert.id), &spec.notify) {
-            (None, _) => planner.act(announce(meta, names::ALERT, &alert.id, &alert.to_string())),
+        let id = alert.message_id();
+        match (notes.deliveries.get(&id), &spec.notify) {
+            (None, _) => planner.act(announce(meta, names::ALERT, &id, &alert.to_string())),
             (Some(Delivery::Marked), _) => {}
             (Some(Delivery::Announced), Some(webhook)) => {
                 planner.act(Action::PostAlert(Box::new(AlertPost {
@@ -63,17 +64,20 @@ pub(super) fn follow(
                     alert.message = truncate_message(backoff.message.clone());
                 }
             }
-            _ => ask(
-                planner,
-                StoreRequest::MarkSent(subscription(), alert.id.clone()),
-            ),
+            _ => ask(planner, StoreRequest::MarkSent(subscription(), id)),
         }
     }
+    Some(list)
 }
 
 fn bounded(alert: &AlertSummary) -> AlertSummary {
     let mut alert = alert.clone();
-    let names = alert.series.iter_mut().map(|it| &mut it.name);
+    let followed = alert.investigation.iter_mut().map(|it| &mut it.series);
+    let names = alert
+        .series
+        .iter_mut()
+        .map(|it| &mut it.name)
+        .chain(followed);
     let values = alert.environment.iter_mut();
     for text in names.chain(values.flat_map(|it| [&mut it.before, &mut it.after])) {
         *text = truncate_to(std::mem::take(text), MAX_TEXT_BYTES);

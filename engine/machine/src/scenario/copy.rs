@@ -16,6 +16,6 @@ pub fn spec_to_copy(scenario: &Scenario) -> Result<Arc<ScenarioSpec>, String> {
     };
     match request.builds.is_empty() && !spec.triggers.is_empty() {
         true => Err("its triggers have not given a build yet".to_owned()),
-        false => Ok(request::spec_for(&request, spec)),
+        false => Ok(request::spec_for(&scenario.meta, &request, spec)),
     }
 }

@@ -1,21 +1,24 @@
 //! Plans a Scenario: notices that a Run is wanted, stores that request, stops the previous Run,
-//! creates the new one, shows its progress, and prunes old ones.
+//! creates the new one, shows its progress, and prunes old ones. It also sends its alerts, and has
+//! them investigated.
 
 mod alerts;
 mod copy;
 mod events;
+mod investigations;
 mod request;
 mod schedule;
+mod seen_builds;
 mod triggers;
 
 use std::sync::Arc;
 
 use benchfold_events::{
-    Action, Kind, LatestRun, New, Object, Phase, Reason, Run, RunRequest, RunSpec, Scenario,
+    Action, Kind, LatestRun, Meta, New, Object, Phase, Reason, Run, RunRequest, RunSpec, Scenario,
     ScenarioSpec, ScenarioStatus, Status, StopReason, Verdict, keys,
 };
 
-use crate::inspect::{awaits_delivery, copy_of, is_run_finished, needs_finalizer};
+use crate::inspect::{alert_of, awaits_delivery, copy_of, is_run_finished, needs_finalizer};
 use crate::planner::Planner;
 use crate::status::{Health, Report};
 use crate::{names, profile, state};
@@ -41,7 +44,9 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
     let latest = latest.filter(|it| it.phase.is_final());
     if let Some(run) = latest.and_then(|it| planner.state.run(it.uid)) {
         reconciler.record_measured_builds(run);
+        seen_builds::record_commits(planner.state, run, &mut reconciler.status.seen_builds);
     }
+    reconciler.follow_investigations(planner);
 
     let checked = scenario.spec.get().map_err(str::to_owned);
     let checked = checked.and_then(|spec| {
@@ -61,12 +66,14 @@ pub(crate) fn plan(planner: &mut Planner, scenario: &Scenario) {
             if matches!(trigger_error, Some(TriggerError::AwaitingRead)) {
                 return;
             }
+            seen_builds::record(planner.state, spec, &mut reconciler.status);
             is_stuck = matches!(trigger_error, Some(TriggerError::Permanent(_)));
             report = reconciler
                 .start_next(planner, spec, trigger_error)
                 .unwrap_or(report);
             reconciler.prune(planner, spec.history_limit());
-            alerts::follow(planner, scenario, spec, &mut reconciler.status);
+            let alerts = alerts::follow(planner, scenario, spec, &mut reconciler.status);
+            reconciler.investigate(planner, spec, alerts);
         }
     }
 
@@ -108,6 +115,16 @@ fn runs_of<'a>(planner: &Planner<'a>, scenario: &Scenario) -> Vec<(u64, &'a Run)
 
 fn run_name(scenario: &Scenario, number: u64) -> String {
     names::child(&scenario.meta, &number.to_string())
+}
+
+fn owned_run(scenario: &Meta, name: String, run: RunSpec) -> New<RunSpec> {
+    let labels = [(keys::SCENARIO, keys::label_value(&scenario.name).into())];
+    New {
+        finalizers: Vec::from_iter(
+            needs_finalizer(&run.scenario).then(|| keys::TEARDOWN.to_owned()),
+        ),
+        ..names::new_child(scenario, Kind::Scenario, name, labels, run)
+    }
 }
 
 fn starting(run: &str) -> Report {
@@ -230,7 +247,7 @@ impl Reconciler<'_> {
             return Some(report);
         }
         let backoff = self.creation_backoff(planner);
-        if let Some(blocker) = self.blocker(planner) {
+        if let Some(blocker) = self.blocker(planner, spec) {
             let message = format!("Run {name} waits for {blocker} to end");
             return Some(Report::waiting(Reason::WaitingForRun, message));
         }
@@ -294,7 +311,7 @@ impl Reconciler<'_> {
     }
 
     /// A Run or pod that is still running, and would disturb the next Run's measurements.
-    fn blocker(&self, planner: &Planner) -> Option<String> {
+    fn blocker(&self, planner: &Planner, spec: &ScenarioSpec) -> Option<String> {
         let latest = self.status.latest_run.as_ref();
         if let Some(latest) = latest.filter(|it| !it.phase.is_final()) {
             return Some(format!("Run {}", latest.name));
@@ -302,14 +319,18 @@ impl Reconciler<'_> {
         if let Some((_, run)) = self.runs.iter().find(|(_, run)| !is_run_finished(run)) {
             return Some(format!("Run {}", run.meta.name));
         }
+        if let Some(name) = self.investigation_in_the_way(planner, spec) {
+            return Some(format!("Run {name}"));
+        }
         let mut pods = planner.state.live_pods(&self.scenario.meta, keys::SCENARIO);
-        // Only a lock keeps a copy apart from the Scenario's own Runs.
+        // Only a lock keeps a copy or an investigation apart from the Scenario's own Runs.
+        let is_locked_out =
+            |run: &Run| copy_of(run).is_some() || alert_of(run).is_some() && !is_run_finished(run);
         let own = pods.find(|it| {
-            planner
+            !planner
                 .state
                 .run_of_pod(&it.meta)
-                .and_then(copy_of)
-                .is_none()
+                .is_some_and(is_locked_out)
         });
         own.map(|pod| format!("pod {}", pod.meta.name))
     }
@@ -317,9 +338,8 @@ impl Reconciler<'_> {
     fn new_run(&self, request: &RunRequest, spec: &Arc<ScenarioSpec>) -> New<RunSpec> {
         let meta = &self.scenario.meta;
         let name = run_name(self.scenario, request.number);
-        let labels = [(keys::SCENARIO, keys::label_value(&meta.name).into())];
         let run = RunSpec {
-            scenario: request::spec_for(request, spec),
+            scenario: request::spec_for(meta, request, spec),
             cause: request.cause.clone(),
             number: request.number,
             revision: request.revision.clone(),
@@ -327,10 +347,7 @@ impl Reconciler<'_> {
             copy_of: None,
             cancel: false,
         };
-        New {
-            finalizers: Vec::from_iter(needs_finalizer(spec).then(|| keys::TEARDOWN.to_owned())),
-            ..names::new_child(meta, Kind::Scenario, name, labels, run)
-        }
+        owned_run(meta, name, run)
     }
 
     fn prune(&self, planner: &mut Planner, limit: usize) {

@@ -192,9 +192,25 @@ pub(super) fn check_overrides(scenario: &Meta) -> Result<(), FieldError> {
     )))
 }
 
+/// A Scenario that investigates always has a lock, by which its Runs and investigations take turns.
+pub(super) fn locks_for(scenario: &Meta, spec: &ScenarioSpec) -> Vec<String> {
+    match spec.investigate.is_some() && spec.locks.is_empty() {
+        true => vec![format!("scenario-{:.12}", Fingerprint::of(&scenario.name))],
+        false => spec.locks.clone(),
+    }
+}
+
 /// The spec to freeze in the Run. Builds that the Scenario lists are a fixed base.
-pub(super) fn spec_for(request: &RunRequest, spec: &Arc<ScenarioSpec>) -> Arc<ScenarioSpec> {
+pub(super) fn spec_for(
+    scenario: &Meta,
+    request: &RunRequest,
+    spec: &Arc<ScenarioSpec>,
+) -> Arc<ScenarioSpec> {
     let mut spec = Arc::clone(spec);
+    if spec.investigate.is_some() {
+        let spec = Arc::make_mut(&mut spec);
+        (spec.locks, spec.investigate) = (locks_for(scenario, spec), None);
+    }
     if request.history != History::default() {
         let history = &mut Arc::make_mut(&mut spec).history;
         *history = Some(literal_history(&request.history).or(history.take().unwrap_or_default()));
@@ -231,7 +247,7 @@ pub fn literal_history(history: &History) -> History {
     }
 }
 
-fn with_text(build: &Build, change: fn(&str) -> String) -> Build {
+pub(super) fn with_text(build: &Build, change: fn(&str) -> String) -> Build {
     let mut build = build.clone();
     for value in build.parameters.0.values_mut() {
         if let Some(text) = value.as_str() {

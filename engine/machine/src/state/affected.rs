@@ -5,8 +5,8 @@ use benchfold_events::{Kind, Object, keys};
 
 use super::{Key, State};
 use crate::inspect::{
-    analysis_name, are_jobs_settled, copy_of, holder_of, is_run_finished, is_tuning,
-    is_waiting_for_lock, latest_run_uid, owner_of_pod, profile_name_of,
+    admitted_runs, analysis_name, are_jobs_settled, copy_of, holder_of, is_run_finished, is_tuning,
+    is_waiting_for_lock, owner_of_pod, profile_name_of,
 };
 
 impl State {
@@ -22,8 +22,8 @@ impl State {
         let queueing = || unfinished(Kind::Run).filter(|it| is_waiting_for_lock(it));
         match object {
             Object::Scenario(scenario) => {
-                let latest = latest_run_uid(scenario).and_then(|uid| self.object(uid));
-                readers.extend(latest.filter(|run| run.common().is_none()));
+                let admitted = admitted_runs(scenario).filter_map(|uid| self.object(uid));
+                readers.extend(admitted.filter(|run| run.common().is_none()));
                 // A Scenario that does not decode may publish into any Profile.
                 let is_unreadable = scenario.spec.get().is_err();
                 if is_unreadable {

@@ -1,7 +1,9 @@
 //! Folds what the results store says into the state.
 
 use benchfold_events::notes::Delivery;
-use benchfold_events::{Action, AlertList, KubernetesEvent, Outcome, StoreRequest, Uid};
+use benchfold_events::{
+    Action, AlertList, AlertSummary, KubernetesEvent, Outcome, StoreRequest, Uid,
+};
 
 use super::State;
 use crate::names;
@@ -20,21 +22,21 @@ impl State {
             return;
         };
         for alert in list.alerts.iter().filter(|it| it.sent) {
-            notes.deliveries.remove(&alert.id);
+            notes.deliveries.remove(&alert.message_id());
         }
         if notes.deliveries.len() > MAX_DELIVERIES {
-            let is_listed = |id: &String| list.alerts.iter().any(|it| it.id == *id);
+            let is_listed = |id: &String| list.alerts.iter().any(|it| it.message_id() == *id);
             notes.deliveries.retain(|id, _| is_listed(id));
         }
         notes.alerts = Some(list.clone());
     }
 
-    /// The id of the alert that `event` announces, while that is listed.
+    /// The message id of the alert that `event` announces, while that is listed.
     pub(super) fn alert_in(&self, event: &KubernetesEvent) -> Option<String> {
         let list = self.notes(event.subject.uid).history.alerts.as_ref()?;
         let scenario = self.object(event.subject.uid)?.meta();
-        let mut ids = list.alerts.iter().map(|it| &it.id);
-        (ids.find(|id| event.name == names::event(scenario, names::ALERT, id))).cloned()
+        let mut ids = list.alerts.iter().map(AlertSummary::message_id);
+        ids.find(|id| event.name == names::event(scenario, names::ALERT, id))
     }
 
     /// Returns whether the outcome is the success of the action.
@@ -49,10 +51,13 @@ impl State {
         };
         match (action, outcome) {
             (Action::PostAlert(post), Outcome::Accepted) => {
-                (notes.deliveries).insert(post.alert.id.clone(), Delivery::Posted);
+                (notes.deliveries).insert(post.alert.message_id(), Delivery::Posted);
             }
             (Action::Store(request), _) => match (&**request, outcome) {
-                (StoreRequest::Write(_), Outcome::Accepted) => notes.stored = true,
+                (
+                    StoreRequest::Write(_) | StoreRequest::WriteInvestigation(..),
+                    Outcome::Accepted,
+                ) => notes.stored = true,
                 (StoreRequest::ReadBaselines(request), Outcome::Baselines(found))
                     if found.len() == request.series.len() =>
                 {

@@ -131,6 +131,9 @@ impl State {
                             no_result: output.no_result.clone(),
                         }
                     }
+                    Outcome::Output(output) if request.candidates => PodOutput::Candidates(
+                        (output.no_result.clone()).map_or(Ok(output.candidates.clone()), Err),
+                    ),
                     Outcome::Output(output) => PodOutput::Tail(output.tail().to_owned()),
                     _ => PodOutput::Gone,
                 };

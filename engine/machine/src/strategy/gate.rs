@@ -190,7 +190,9 @@ mod tests {
             objective.worst.comparison = comparison;
             let observed = Observations {
                 has_failure,
+                failed_builds: &[],
                 results: &[],
+                trial_of: &|_| None,
                 judge: &|_| Judgement {
                     verdict: Some(verdict),
                     objectives: vec![objective.clone()],
@@ -232,7 +234,9 @@ mod tests {
             let judgement = json!({"objectives": [{"name": "it", "checks": checks}]});
             let decision = gate(&progress).decide(&Observations {
                 has_failure: false,
+                failed_builds: &[],
                 results: &[],
+                trial_of: &|_| None,
                 judge: &|_| serde_json::from_value(judgement.clone()).unwrap(),
             });
             assert!(decision.record(&mut progress));

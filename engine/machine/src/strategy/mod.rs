@@ -9,6 +9,7 @@
 //! To add a strategy, implement the trait in a new file, select it in [`for_run`], and give
 //! [`Decision`] a variant for what it keeps in the status.
 
+mod bisection;
 mod gate;
 mod sweep;
 
@@ -16,11 +17,15 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Build, Indexes, Judgement, MetricResult, Parameters, Progress, ScenarioSpec,
+    BisectionStatus, Build, Indexes, Judgement, MetricResult, Parameters, Progress, Reason,
+    ScenarioSpec,
 };
 
+use bisection::Bisection;
+pub(crate) use bisection::MAX_BUILDS;
 use gate::Gate;
 use sweep::Sweep;
+pub(crate) use sweep::cell_values;
 
 /// One pass through a Scenario's `steps`. Its numbers count from 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,6 +57,11 @@ pub(crate) trait Strategy: Debug + Send + Sync {
     /// correct for being made several times.
     fn repetition_limit(&self) -> Option<u32>;
 
+    /// Whether its next decision needs samples that the Run's progress does not hold.
+    fn needs_samples(&self) -> bool {
+        self.repetition_limit().is_some()
+    }
+
     /// How many trials it has chosen so far. Only these may start.
     fn chosen_trials(&self) -> u32;
 
@@ -61,7 +71,8 @@ pub(crate) trait Strategy: Debug + Send + Sync {
     /// The numbers of the known trials that have the build and cell of `trial`, in order.
     fn repetitions_of(&self, trial: Trial) -> Box<dyn Iterator<Item = u32> + '_>;
 
-    /// The builds that its trials run. The first is the base of comparisons.
+    /// The builds that its chosen trials run. The first is the base of comparisons. The list may
+    /// grow, up to [`max_builds`].
     fn builds(&self) -> &[Build];
 
     /// The parameters of a cell. The keys count from 0, without gaps.
@@ -75,8 +86,12 @@ pub(crate) trait Strategy: Debug + Send + Sync {
 pub(crate) struct Observations<'a> {
     /// Whether a job has failed, or a sample is lost.
     pub(crate) has_failure: bool,
-    /// The samples of each step, build, cell and metric that the objectives read.
+    /// The builds whose setup has failed, by their positions.
+    pub(crate) failed_builds: &'a [u32],
+    /// The samples of each step, build, cell and metric that the objectives or a bisection read.
     pub(crate) results: &'a [MetricResult],
+    /// The trial of a sample's job.
+    pub(crate) trial_of: &'a dyn Fn(u32) -> Option<Trial>,
     /// Judges results by the objectives. It sends no queries, so it leaves those objectives out.
     pub(crate) judge: &'a dyn Fn(&[MetricResult]) -> Judgement,
 }
@@ -86,8 +101,12 @@ pub(crate) struct Observations<'a> {
 pub(crate) enum Decision {
     /// Run every build until it has had this many repetitions, in these cells or else in all.
     RepeatUpTo(u32, Option<Indexes>),
+    /// Run the last pair of this bisection, unless it has an outcome.
+    Bisect(Box<BisectionStatus>),
     /// Run no more trials.
     Conclude,
+    /// Run no more trials, and fail the Run.
+    Fail(Reason, String),
 }
 
 impl Decision {
@@ -98,7 +117,14 @@ impl Decision {
                 progress.repetitions = Some(repetitions);
                 progress.repeated_cells.extend(cells);
             }
+            Self::Bisect(status) => {
+                return progress.bisection.insert(status).finding.outcome.is_none();
+            }
             Self::Conclude => return false,
+            Self::Fail(reason, message) => {
+                (progress.failure, progress.failure_message) = (Some(reason), message);
+                return false;
+            }
         }
         true
     }
@@ -116,10 +142,29 @@ pub(crate) fn for_run(
         cells: Arc::clone(cells),
         repetitions: max_repetitions(spec),
     };
+    if let Some(bisect) = &spec.bisect {
+        return Box::new(Bisection::new(sweep, bisect, progress));
+    }
     match spec.repetitions.unwrap_or(1) {
         first if first < sweep.repetitions => Box::new(Gate::new(sweep, first, progress)),
         _ => Box::new(sweep),
     }
+}
+
+/// Choices whose first repetition tries each of so many cells, and that go as far as the spec alone
+/// can tell. Checks and previews use them.
+pub(crate) fn preview_progress(spec: &ScenarioSpec, cells: usize) -> Progress {
+    Progress {
+        repetitions: Some(u32::MAX),
+        bisection: (spec.bisect.as_ref()).map(|it| Box::new(bisection::first_round(it, cells))),
+        ..Progress::default()
+    }
+}
+
+/// The most builds that a Run of `spec` may have. It reserves setup and teardown jobs for each.
+pub(crate) fn max_builds(spec: &ScenarioSpec) -> u32 {
+    let bisect = spec.bisect.as_deref();
+    bisect.map_or(spec.builds.len(), bisection::max_builds) as u32
 }
 
 /// The most repetitions that a Run of `spec` may have.

@@ -30,6 +30,17 @@ impl Sweep {
     }
 }
 
+/// The values of the matrix's cell with this number.
+pub(crate) fn cell_values(spec: &ScenarioSpec, mut number: u32) -> Parameters {
+    let value = |axis: &Axis| {
+        let length = axis.values.len() as u32;
+        let value = axis.values.get(number.checked_rem(length)? as usize)?;
+        number /= length;
+        Some((axis.name.clone(), value.clone()))
+    };
+    Parameters(spec.matrix.iter().rev().filter_map(value).collect())
+}
+
 impl Strategy for Sweep {
     fn max_trials(&self) -> u64 {
         let rounds = u64::from(self.spec.warmup) + u64::from(self.repetitions);
@@ -81,15 +92,7 @@ impl Strategy for Sweep {
     }
 
     fn cell(&self, key: u32) -> Option<Parameters> {
-        let mut number = *self.cells.get(key as usize)?;
-        let value = |axis: &Axis| {
-            let length = axis.values.len() as u32;
-            let value = axis.values.get(number.checked_rem(length)? as usize)?;
-            number /= length;
-            Some((axis.name.clone(), value.clone()))
-        };
-        let axes = self.spec.matrix.iter().rev();
-        Some(Parameters(axes.filter_map(value).collect()))
+        Some(cell_values(&self.spec, *self.cells.get(key as usize)?))
     }
 
     fn decide(&self, _: &Observations) -> Decision {

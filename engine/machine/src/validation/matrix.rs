@@ -142,7 +142,9 @@ fn check_unique<'a>(
     })
 }
 
-fn first_duplicate<T: Ord + Clone>(items: impl Iterator<Item = T>) -> Option<(usize, T)> {
+pub(super) fn first_duplicate<T: Ord + Clone>(
+    items: impl Iterator<Item = T>,
+) -> Option<(usize, T)> {
     let mut seen = BTreeSet::new();
     items.enumerate().find(|(_, it)| !seen.insert(it.clone()))
 }

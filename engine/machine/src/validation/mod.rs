@@ -1,5 +1,6 @@
 //! Checks specs against the rules that their types cannot express.
 
+pub(crate) mod bisection;
 pub(crate) mod criteria;
 mod matrix;
 mod operation;
@@ -10,14 +11,14 @@ pub(crate) mod unused;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Build, Criteria, FieldError, FieldPath, Meta, Metric, Parameters, Progress, Resource,
-    ScenarioSpec, Trigger, keys,
+    Build, Criteria, FieldError, FieldPath, Meta, Metric, Parameters, Resource, ScenarioSpec,
+    Trigger, keys,
 };
 
 use crate::experiment::{Experiment, StageJobs};
 use crate::history::{self, Destination};
 use crate::rules::refuse;
-use crate::{names, query};
+use crate::{names, query, strategy};
 
 /// These keep a Run's status bounded, and the check of a spec quick.
 const MAX_JOBS: u64 = 20_000;
@@ -43,6 +44,7 @@ impl Experiment {
             ..Meta::default()
         };
         experiment.check_jobs(&run)?;
+        bisection::check_usage(spec)?;
         // An empty `{{ namespace }}` would make an empty name.
         let placed = Meta {
             namespace: "default".to_owned(),
@@ -63,6 +65,7 @@ impl Experiment {
         spec.profile
             .iter()
             .try_for_each(|name| names::check_object(name, &path))?;
+        bisection::check_investigation(spec, |it| Self::check(name, it).map(drop))?;
         Ok(experiment)
     }
 
@@ -71,7 +74,8 @@ impl Experiment {
         check_steps(spec)?;
         let combinations = matrix::check_axes(spec)?;
         matrix::check_builds(spec)?;
-        let cells = matrix::included_cells(spec, combinations)?;
+        let mut cells = matrix::included_cells(spec, combinations)?;
+        bisection::check(spec, &mut cells)?;
         matrix::check_for_each(spec)?;
         check_best(spec)?;
         let path = FieldPath::spec();
@@ -85,11 +89,7 @@ impl Experiment {
         if cells.is_empty() {
             return Err(path.field("exclude").error("leaves no cell to run"));
         }
-        // Checks and previews cover every trial that a Run may choose.
-        let longest = Progress {
-            repetitions: Some(u32::MAX),
-            ..Progress::default()
-        };
+        let longest = strategy::preview_progress(spec, cells.len());
         let lay_out = |list, steps| {
             let cause = format!("`forEach` gives more jobs than the limit of {MAX_JOBS}");
             StageJobs::new(steps, spec, &cells, MAX_JOBS).ok_or(path.field(list).error(cause))

@@ -11,7 +11,7 @@ const PATTERN_COST: u64 = 10_000;
 
 impl Experiment {
     fn variant_count(&self) -> u32 {
-        (self.cells.len() * self.spec.builds.len().max(1)) as u32
+        (self.cells.len() * self.strategy.builds().len().max(1)) as u32
     }
 
     pub(super) fn check_jobs(&self, run: &Meta) -> Result<(), FieldError> {
@@ -92,7 +92,11 @@ impl Experiment {
         if slot.stage == Stage::Teardown && services.peek().is_some() {
             return Some("the services of `setup` have gone by the teardown".to_owned());
         }
-        let mut of_builds = spec.builds.iter().flat_map(|it| it.parameters.0.keys());
+        let mut of_builds = self
+            .strategy
+            .builds()
+            .iter()
+            .flat_map(|it| it.parameters.0.keys());
         let needs_build = is_unset(Step::BUILD) || of_builds.any(|it| is_unset(it));
         let axes = spec.matrix.iter().map(|axis| &*axis.name);
         let mut needed = (axes.filter(|it| is_unset(it)))

@@ -20,7 +20,7 @@ struct ParameterUses<'a> {
 
 /// Refuses a value that seems meant for a parameter which then keeps its default.
 pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
-    if spec.builds.is_empty() && spec.matrix.is_empty() {
+    if spec.builds.is_empty() && spec.matrix.is_empty() || spec.bisect.is_some() {
         return Ok(());
     }
     let uses = ParameterUses::of(spec);

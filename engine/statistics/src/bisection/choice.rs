@@ -52,7 +52,13 @@ impl Chooser<'_> {
             new.extend(spread.map(|it| (it, self.worth(it, segment))));
         }
         let draws = Vec::from_iter(drawn.iter().map(|(it, at)| self.place(it, *at)));
-        let levels = |(at, worth)| (at, worth, Vec::from_iter(draws.iter().map(|it| it.level(at))));
+        let levels = |(at, worth)| {
+            (
+                at,
+                worth,
+                Vec::from_iter(draws.iter().map(|it| it.level(at))),
+            )
+        };
         let built = [0].into_iter().chain(model.ends.iter().copied());
         let built = built.filter(|it| !self.skipped.contains(it));
         let built = Vec::from_iter(built.map(|it| levels((it, 1.0))));

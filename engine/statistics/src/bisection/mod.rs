@@ -60,6 +60,8 @@ pub struct Bisection<'a> {
     pub threshold: f64,
     /// The resolution of a sample, in its unit; 0 if exact.
     pub resolution: f64,
+    /// How many series are tested together, this one included.
+    pub comparisons: usize,
     /// How many pairs take as long as building a candidate. Absent if no more may be built.
     pub build_cost: Option<f64>,
     /// Whether the trials have run out.
@@ -99,16 +101,21 @@ pub enum Next {
 }
 
 impl Bisection<'_> {
-    /// Whether the ends differ, if this is one of so many series that are tested together.
-    pub fn confirm(&self, comparisons: usize) -> Confirmation {
+    /// Whether the last candidate is worse than the first.
+    pub fn confirm(&self) -> Confirmation {
         let difference = self.difference_of_ends(&Pair::scaled(self.pairs, self.better));
-        pair::confirm(difference, log1p(self.threshold), comparisons, self.is_last)
+        pair::confirm(
+            difference,
+            log1p(self.threshold),
+            self.comparisons,
+            self.is_last,
+        )
     }
 
     /// Assesses the pairs, and chooses the next.
     pub fn assess(&self) -> Assessment {
         let last = self.candidates.saturating_sub(1);
-        let confirmation = self.confirm(1);
+        let confirmation = self.confirm();
         let has_begun = self.pairs.iter().any(|it| it.purpose != Purpose::Confirm);
         let mut assessment = Assessment {
             next: Next::Measure(Purpose::Confirm, [0, last]),
@@ -186,7 +193,9 @@ impl<'a> Search<'a> {
         const MAX_WEIGHT: f64 = 3.0;
         let pairs = Pair::scaled(bisection.pairs, bisection.better);
         let threshold = log1p(bisection.threshold);
-        let total = bisection.difference_of_ends(&pairs).map_or(0.0, |it| it.value);
+        let total = bisection
+            .difference_of_ends(&pairs)
+            .map_or(0.0, |it| it.value);
         let total = total.max(threshold / 2.0).max(1e-6);
         let (differences, noise) = pair::winsorised(&pairs, total);
         let measured = pairs.iter().flat_map(|it| it.candidates);
@@ -240,23 +249,36 @@ impl<'a> Search<'a> {
             .partition(|it| sure[*it] >= SURE && (!can_run(it) || self.is_checked(ends(*it))));
         let is_missed =
             |it: &Hypothesis| it.is_slope || it.steps(self.least).any(|it| !located.contains(&it));
-        let is_explained = !located.is_empty() && self.paired.probability(is_missed) <= MAX_OTHER_STEP;
+        let is_explained =
+            !located.is_empty() && self.paired.probability(is_missed) <= MAX_OTHER_STEP;
         let slope = self.paired.probability(|it| it.is_slope);
         let (segments, probability) = match is_explained {
             true => {
                 let has_all = |it: &Hypothesis| {
-                    it.steps(self.least).filter(|it| located.contains(it)).count() == located.len()
+                    it.steps(self.least)
+                        .filter(|it| located.contains(it))
+                        .count()
+                        == located.len()
                 };
                 (located.clone(), self.paired.probability(has_all))
             }
             false => self.range(slope > 0.5),
         };
-        let to_split = self.paired.0.first().filter(|it| it.is_slope && slope >= SURE).map(|it| {
-            let length: usize = it.rises.iter().map(|it| model.length(it.0)).sum();
-            let untried = it.rises.iter().map(|it| chooser.untried(it.0)).max_by_key(Vec::len);
-            let long = untried.filter(|it| it.len() * MIN_SLOPE_PARTS > length);
-            long.map(|it| it[it.len() / 2])
-        });
+        let to_split = self
+            .paired
+            .0
+            .first()
+            .filter(|it| it.is_slope && slope >= SURE)
+            .map(|it| {
+                let length: usize = it.rises.iter().map(|it| model.length(it.0)).sum();
+                let untried = it
+                    .rises
+                    .iter()
+                    .map(|it| chooser.untried(it.0))
+                    .max_by_key(Vec::len);
+                let long = untried.filter(|it| it.len() * MIN_SLOPE_PARTS > length);
+                long.map(|it| it[it.len() / 2])
+            });
         let is_exact = |it: &&usize| model.length(**it) == 1 && self.is_checked(ends(**it));
         let exact = Vec::from_iter(located.iter().filter(is_exact));
         assessment.next = match (unchecked.iter().copied().find(can_run), to_split) {
@@ -265,11 +287,16 @@ impl<'a> Search<'a> {
             (_, Some(Some(middle))) => Next::Measure(Purpose::Search, [0, middle]),
             (_, Some(None)) => Next::Narrowed,
             (Some(segment), _) => Next::Measure(Purpose::Check, ends(segment)),
-            _ => (chooser.best_pair(&self.guide).or_else(|| chooser.best_pair(&self.paired)))
-                .map_or(assessment.next, |it| Next::Measure(Purpose::Search, it)),
+            _ => (chooser
+                .best_pair(&self.guide)
+                .or_else(|| chooser.best_pair(&self.paired)))
+            .map_or(assessment.next, |it| Next::Measure(Purpose::Search, it)),
         };
         let likeliest = self.paired.0.first().map_or(&[][..], |it| &it.rises);
-        let all = likeliest.iter().map(|it| it.0).chain(segments.iter().copied());
+        let all = likeliest
+            .iter()
+            .map(|it| it.0)
+            .chain(segments.iter().copied());
         let all = BTreeSet::from_iter(all.map(|it| model.ends[it]));
         let own_change = |culprit: usize| {
             let others = likeliest.iter().map(|it| model.ends[it.0]);
@@ -288,7 +315,8 @@ impl<'a> Search<'a> {
 
     fn is_checked(&self, candidates: [usize; 2]) -> bool {
         let all = self.bisection.pairs.iter().zip(&self.differences);
-        let checks = all.filter(|(it, _)| (it.purpose, it.candidates) == (Purpose::Check, candidates));
+        let checks =
+            all.filter(|(it, _)| (it.purpose, it.candidates) == (Purpose::Check, candidates));
         let checks = Moments::of(&Vec::from_iter(checks.map(|it| *it.1)));
         checks.count >= MIN_CHECKS
             && checks.mean * checks.count.sqrt() >= CHECK_STD_ERRORS * self.noise
@@ -304,13 +332,25 @@ impl<'a> Search<'a> {
         let segments_of = |it: &Hypothesis| {
             let mut rises = it.rises.clone();
             rises.sort_by(|a, b| b.1.total_cmp(&a.1));
-            rises.truncate(if it.is_slope || is_gradual { usize::MAX } else { steps });
+            rises.truncate(if it.is_slope || is_gradual {
+                usize::MAX
+            } else {
+                steps
+            });
             BTreeSet::from_iter(rises.into_iter().filter(|it| it.1 > 0.0).map(|it| it.0))
         };
-        let all = self.paired.0.iter().map(|it| (segments_of(it), it.probability));
+        let all = self
+            .paired
+            .0
+            .iter()
+            .map(|it| (segments_of(it), it.probability));
         let mut all = Vec::from_iter(all.filter(|it| !it.0.is_empty()));
         let density = |(segments, probability): &(BTreeSet<usize>, f64)| {
-            probability / segments.iter().map(|it| self.model.length(*it)).sum::<usize>() as f64
+            probability
+                / segments
+                    .iter()
+                    .map(|it| self.model.length(*it))
+                    .sum::<usize>() as f64
         };
         all.sort_by(|a, b| density(b).total_cmp(&density(a)));
         let wanted = COVERAGE * all.iter().map(|it| it.1).sum::<f64>();
@@ -318,7 +358,11 @@ impl<'a> Search<'a> {
         for (segments, _) in &all {
             if covered < wanted && !segments.is_subset(&range) {
                 range.extend(segments);
-                covered = all.iter().filter(|it| it.0.is_subset(&range)).map(|it| it.1).sum();
+                covered = all
+                    .iter()
+                    .filter(|it| it.0.is_subset(&range))
+                    .map(|it| it.1)
+                    .sum();
             }
         }
         (Vec::from_iter(range), f64::min(covered, 1.0))

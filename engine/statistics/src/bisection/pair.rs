@@ -44,7 +44,11 @@ impl Pair {
 
     /// The pairs on a scale on which differences are fractions, and higher is worse.
     pub(super) fn scaled(pairs: &[Self], better: Direction) -> Vec<Self> {
-        let sign = if better == Direction::Lower { 1.0 } else { -1.0 };
+        let sign = if better == Direction::Lower {
+            1.0
+        } else {
+            -1.0
+        };
         let values = scaled(&Vec::from_iter(pairs.iter().flat_map(|it| it.values)));
         let scale = |(pair, values): (&Self, &[f64])| Self {
             values: [0, 1].map(|at| crate::finite(sign * values[at]).clamp(-1e6, 1e6)),
@@ -59,14 +63,14 @@ impl Pair {
 }
 
 /// Whether the last candidate is worse than the first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Confirmation {
-    /// It is, beyond the noise and by at least half the threshold.
-    Worse,
     /// The noise hides no change as large as the threshold.
     NotWorse,
     /// More pairs are needed.
     Unsure,
+    /// It is, beyond the noise and by at least half the threshold.
+    Worse,
 }
 
 /// The typical difference of scaled pairs. `floor` is the least noise that one pair has.
@@ -84,7 +88,11 @@ pub(super) fn typical_difference<'a>(
         value: typical.value * unit,
         std_error: (typical.std_error * unit).max(least),
         std_dev: (typical.std_dev * unit).max(floor),
-        df: if differences.len() < MIN_PAIRS { 0.0 } else { typical.df },
+        df: if differences.len() < MIN_PAIRS {
+            0.0
+        } else {
+            typical.df
+        },
     })
 }
 
@@ -101,7 +109,9 @@ pub(super) fn confirm(
     let p_value = |gap: f64| student::upper_tail(gap / it.std_error, it.df);
     if it.value >= threshold / 2.0 && p_value(it.value) * comparisons as f64 <= ALPHA_WORSE {
         Confirmation::Worse
-    } else if p_value(threshold.max(MIN_RULED_OUT) - it.value) <= ALPHA_NOT_WORSE[usize::from(is_last)] {
+    } else if p_value(threshold.max(MIN_RULED_OUT) - it.value)
+        <= ALPHA_NOT_WORSE[usize::from(is_last)]
+    {
         Confirmation::NotWorse
     } else {
         Confirmation::Unsure
@@ -130,7 +140,9 @@ pub(super) fn winsorised(pairs: &[Pair], total: f64) -> (Vec<f64>, f64) {
         high = high.max(differences[quarter]);
     }
     let differences = pairs.iter().map(Pair::difference);
-    let excess = differences.clone().map(|it| (it - it.clamp(low, high)).abs());
+    let excess = differences
+        .clone()
+        .map(|it| (it - it.clamp(low, high)).abs());
     let noise = median(&Vec::from_iter(excess.filter(|it| *it > 0.0))) / MEDIAN_SIZE;
     let margin = STD_DEVS * noise;
     let cut = differences.map(|it| it.clamp(low - margin, high + margin));

@@ -70,10 +70,16 @@ impl Model {
         let (mut found, mut sets) = (Vec::new(), BTreeSet::from([Vec::new()]));
         for (steps, weight) in STEPS.into_iter().enumerate() {
             let fit = |set: Vec<usize>| {
-                let places = (1..).zip(&set).map(|(n, it)| f64::from(n) * lengths[*it] / all);
+                let places = (1..)
+                    .zip(&set)
+                    .map(|(n, it)| f64::from(n) * lengths[*it] / all);
                 let fit = data.fit_steps(&set, self.prior(steps));
                 let score = score(weight * places.product::<f64>(), &fit);
-                (score, false, Vec::from_iter(set.into_iter().zip(fit.coefficients)))
+                (
+                    score,
+                    false,
+                    Vec::from_iter(set.into_iter().zip(fit.coefficients)),
+                )
             };
             let mut fitted = Vec::from_iter(std::mem::take(&mut sets).into_iter().map(fit));
             fitted.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -127,7 +127,9 @@ impl Regression {
     ) -> impl Iterator<Item = Fit> + 'a {
         let (mut gram, mut cross, mut total) = (0.0, 0.0, 0.0);
         (first..self.segments).map(move |last| {
-            let shared: f64 = (first..last).map(|it| lengths[it] * self.gram(last, it)).sum();
+            let shared: f64 = (first..last)
+                .map(|it| lengths[it] * self.gram(last, it))
+                .sum();
             gram += lengths[last] * (2.0 * shared + lengths[last] * self.gram(last, last));
             cross += lengths[last] * self.cross[last];
             total += lengths[last];

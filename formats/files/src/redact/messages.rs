@@ -18,7 +18,7 @@ const PREFIXES: [&str; 7] = [
 ];
 
 /// The starts of the sentences that hold only names and numbers, up to a colon or a quote.
-const SAFE_STARTS: [&str; 9] = [
+const SAFE_STARTS: [&str; 10] = [
     r"(in |a |the output of )?(container|sidecar|pod|Job|BenchmarkJob|Analysis) [a-z0-9]",
     // An attempt's object, of any kind.
     r"[A-Z]\w+ [a-z0-9.-]+-a\d+-",
@@ -27,6 +27,7 @@ const SAFE_STARTS: [&str; 9] = [
     r"the (Run|Scenario) was |the schedule's |the samples? of \d|it was stopped",
     r"measured( \d|;)|served until |reading the output |all \d+ jobs |its job ",
     r"every objective is met|no objective has ",
+    r"the (good|bad) candidate [\w.-]+ no longer runs",
     r"the output lacks an expected metric",
     // The parsers quote only between backticks.
     r"looked for |the (last JSON object|output (is|ends|holds)|result has|termination message) ",

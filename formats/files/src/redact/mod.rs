@@ -61,6 +61,8 @@ pub(crate) struct Redactor {
     /// Maps each message to how the machine words it when it has seen only redacted records.
     messages: HashMap<String, String>,
     parameters: BTreeSet<String>,
+    /// The names of the steps of Scenarios that investigate.
+    steps: BTreeSet<String>,
     /// The suites, branches, testbeds and commits that are known not to come from a parameter.
     places: BTreeSet<String>,
     metrics: metric_names::MetricNames,
@@ -78,6 +80,12 @@ impl Redactor {
         // A Scenario's name is its default suite.
         if let Entry::Event(Event::Observed(Object::Scenario(it))) = entry {
             self.places.insert(it.meta.name.clone());
+            let spec = it
+                .spec
+                .get()
+                .into_iter()
+                .filter(|it| it.investigate.is_some());
+            (self.steps).extend(spec.flat_map(|it| &it.steps).map(|it| it.name.clone()));
         }
         if let Entry::Event(Event::Observed(Object::Run(it))) = entry {
             self.places
@@ -162,6 +170,10 @@ impl Redactor {
             Rule::Replace(valid) => valid.into(),
             Rule::Digest(start) => format!("{start}{}", Fingerprint::of(text)).into(),
             Rule::Metric => self.metrics.redact(text).into(),
+            Rule::Series => match text.split_once('/').filter(|it| self.steps.contains(it.0)) {
+                Some((step, _)) => format!("{step}/{HIDDEN}").into(),
+                None => HIDDEN.into(),
+            },
             Rule::Place | Rule::RenderedPlace
                 if self.places.contains(text) || DEFAULT_BRANCHES.contains(&text) =>
             {
@@ -283,7 +295,7 @@ pub fn redact_results(results: &Results) -> Results {
 pub(crate) fn skeleton(action: &Action) -> Value {
     fn strip(value: &mut Value) {
         const CHANGED: &str =
-            "best checks doubt history keptSamples pins results resultsTruncated updateTime";
+            "best bisect checks doubt history keptSamples pins results resultsTruncated updateTime";
         if let Value::Object(fields) = value {
             fields.retain(|name, it| !it.is_null() && !CHANGED.split(' ').any(|it| it == name));
             fields.values_mut().for_each(strip);

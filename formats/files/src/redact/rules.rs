@@ -28,6 +28,8 @@ pub(super) enum Rule {
     /// Replaced by this prefix and a digest, by which a what-if can tell that the value changed.
     Digest(&'static str),
     Metric,
+    /// A series' name. Only its step stays, which tells whose series it is.
+    Series,
     Parameters,
     ParameterName,
     Labels,
@@ -61,7 +63,9 @@ const FIELD_RULES: &[(Rule, &str)] = &[
         Target.namespace TargetRef.name Trigger.name Tuning.axis TuningStatus.nodes
         AlertPost.namespace AlertPost.scenario AlertSummary.id RecordedResult.nodes RunRecord.run
         SeriesBaseline.openAlert SeriesKey.step StoreRequest.markSent Subscription.recipient
-        Placement.nodes Pod.claims Probe.node RejectedCell.objective RunSpec.copyOf Service.name",
+        Placement.nodes Pod.claims Probe.node RejectedCell.objective RunSpec.copyOf Service.name
+        Bisect.alert Bisect.listedBy BisectMetric.step CandidatesStep.container CandidatesStep.name
+        Investigation.run InvestigationRun.alert InvestigationRun.name StoreRequest.writeInvestigation",
     ),
     (
         Rule::Place,
@@ -70,7 +74,7 @@ const FIELD_RULES: &[(Rule, &str)] = &[
     (
         Rule::RenderedPlace,
         "AlertSummary.firstBad AlertSummary.lastGood BaselineRequest.without RunRecord.commits
-        Scope.branch Scope.suite Scope.testbed",
+        Scope.branch Scope.suite Scope.testbed AlertSummary.surelyBad AlertSummary.surelyGood SeenBuild.commit",
     ),
     (
         Rule::Pseudonym,
@@ -81,21 +85,24 @@ const FIELD_RULES: &[(Rule, &str)] = &[
     (
         Rule::Label,
         "Axis.values BestCell.build Build.name Check.build MetricResult.build ObjectiveResult.build
-        Placement.build SeriesKey.build",
+        Placement.build SeriesKey.build AlertSummary.culprits BenchmarkJobStatus.candidates Bisect.candidates
+        BisectionStatus.candidates Culprit.candidate Culprit.parent Investigation.bad Investigation.culprits
+        Investigation.good Investigation.skipped Output.candidates",
     ),
     (Rule::Unit, "Unit"),
     (
         Rule::Metric,
         "BestMetric.metric Check.metric Column.name Metric.name MetricResult.metric Objective.metric
-        ObjectiveResult.metric Results.expect SeriesKey.metric",
+        ObjectiveResult.metric Results.expect SeriesKey.metric BisectMetric.metric",
     ),
+    (Rule::Series, "SeriesChange.name"),
     (Rule::Digest("(?<hidden>)"), "Pattern.pattern"),
     (Rule::Digest("hidden-"), "JsonPath.path"),
     (Rule::Replace("http://hidden"), "ProviderSpec.url"),
     (Rule::Replace("hidden"), "ProviderSpec.tenantHeader"),
     (Rule::Replace(".hidden"), "StatusRule.field"),
     (Rule::Parameters, "Parameters"),
-    (Rule::ParameterName, "Axis.name Step.forEach Trigger.parameter"),
+    (Rule::ParameterName, "Axis.name Step.forEach Trigger.parameter Bisect.parameter Investigate.parameter"),
     (
         Rule::Labels,
         "CustomResource.pods Meta.annotations Meta.labels New.labels Placement.nodeSelector

@@ -1,6 +1,7 @@
 //! The data of a report, before it has a format.
 
 pub(crate) mod best;
+pub(crate) mod bisection;
 mod checks;
 mod hidden;
 pub mod history;
@@ -11,8 +12,8 @@ pub mod verdict;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Analysis, BenchmarkJob, Kind, Meta, MetricResult, Object, Phase, Reason, Run, RunStatus,
-    ScenarioSpec, Span, Step, Summary, keys,
+    Analysis, BenchmarkJob, BisectOutcome, Kind, Meta, MetricResult, Object, Phase, Reason, Run,
+    RunStatus, ScenarioSpec, Span, Step, Summary, keys,
 };
 use benchfold_machine::summarise;
 
@@ -124,7 +125,19 @@ impl Report {
         // An Analysis that timed out still has a verdict, as it would within a Run.
         let is_late = (self.object.kind(), self.status.common.reason)
             == (Kind::Analysis, Some(Reason::Timeout));
+        let is_bisection = self.spec.bisect.is_some();
         match self.status.common.phase {
+            Phase::Succeeded if let Some(outcome) = self.bisection_outcome() => match outcome {
+                BisectOutcome::Found => Exit::Finding,
+                BisectOutcome::Narrowed => Exit::Inconclusive,
+                BisectOutcome::NotReproduced => Exit::Success,
+            },
+            // Only its first samples show that a metric's name or direction is wrong.
+            Phase::Failed
+                if is_bisection && self.status.common.reason == Some(Reason::InvalidSpec) =>
+            {
+                Exit::BadInput
+            }
             Phase::Succeeded => verdict::exit(&self.status.judgement),
             Phase::Failed if is_late => verdict::exit(&self.status.judgement),
             Phase::Failed | Phase::Cancelled => Exit::Failed,
@@ -141,8 +154,20 @@ impl Report {
     pub(crate) fn badge(&self) -> Badge {
         match (self.status.common.phase, self.status.judgement.verdict) {
             (Phase::Succeeded, Some(verdict)) => verdict.into(),
+            (Phase::Succeeded, _) if let Some(outcome) = self.bisection_outcome() => outcome.into(),
             (phase, _) => phase.into(),
         }
+    }
+
+    fn bisection_outcome(&self) -> Option<BisectOutcome> {
+        self.status.progress.bisection.as_ref()?.finding.outcome
+    }
+
+    /// Why the work has failed or was cancelled, if it has.
+    pub fn failure(&self) -> Option<String> {
+        let common = &self.status.common;
+        matches!(common.phase, Phase::Failed | Phase::Cancelled)
+            .then(|| jobs::reason_and_message(common))
     }
 
     pub(crate) fn steps(&self) -> Vec<StepResults<'_>> {
@@ -162,7 +187,9 @@ impl Report {
         let cause = jobs::reason_and_message(status);
         let how = match status.phase {
             Phase::Succeeded => format!("succeeded{ending}"),
-            Phase::Failed if self.failures().is_empty() => format!("failed: {cause}"),
+            Phase::Failed if self.failures().is_empty() || self.spec.bisect.is_some() => {
+                format!("failed: {cause}")
+            }
             Phase::Failed => format!("failed{ending}"),
             Phase::Cancelled => format!("was cancelled{ending}"),
             _ if status.reason.is_some() => format!("is unfinished: {cause}{ending}"),

@@ -69,6 +69,10 @@ pub(crate) fn by_step<'a>(
     summary: &'a Summary,
     judgement: &'a Judgement,
 ) -> Vec<StepResults<'a>> {
+    // Its builds were measured at different times, so only its pairs can be compared.
+    if spec.bisect.is_some() {
+        return Vec::new();
+    }
     let all: BTreeMap<_, _> = summary.results.iter().map(|it| (key(it), it)).collect();
     let mut checks: BTreeMap<Key, Vec<&Check>> = BTreeMap::new();
     for it in judgement.objectives.iter().flat_map(super::verdict::checks) {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::text;
+use crate::Exit;
 use crate::data::jobs::{self, reason_and_message};
 use crate::data::results::label;
 use crate::data::{Report, scenario_name, verdict};
@@ -69,7 +70,9 @@ fn step_cases(report: &Report) -> Vec<Case> {
     let (spec, failures) = (&report.spec, report.failures());
     let steps = spec.setup.iter().chain(&spec.steps).chain(&spec.teardown);
     let steps = steps.map(|step| {
-        let failures = Vec::from_iter(failures.iter().filter(|it| it.step == step.name));
+        // A bisection that succeeds has skipped the candidates that fail.
+        let counts = spec.bisect.is_none() || report.status.common.phase != Phase::Succeeded;
+        let failures = Vec::from_iter(failures.iter().filter(|it| it.step == step.name && counts));
         let jobs = report.jobs.iter().filter(|it| jobs::step(it) == step.name);
         let mut phases = jobs.filter_map(jobs::common_status).map(|it| it.phase);
         let has_run = report.status.common.phase == Phase::Succeeded
@@ -139,6 +142,17 @@ fn check_cases(report: &Report) -> Vec<Case> {
             });
         }
     }
+    cases.extend(report.bisection().map(|it| Case {
+        group: "run",
+        name: "bisection".to_owned(),
+        outcome: match report.exit() {
+            Exit::Success => Outcome::Passed,
+            Exit::Finding => Outcome::Failure,
+            _ => Outcome::Skipped,
+        },
+        message: it.conclusion(),
+        detail: it.conclusion(),
+    }));
     cases.extend(judgement.verdict.map(|verdict| Case {
         group: "run",
         name: "verdict".to_owned(),

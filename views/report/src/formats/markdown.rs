@@ -35,6 +35,10 @@ fn blocks(report: &Report, limit: usize) -> Vec<String> {
         blocks.push(format!("**Verdict {found}**{score}: {cause}"));
     }
     blocks.extend(verdict::objectives(judgement).as_ref().map(table));
+    if let Some(it) = report.bisection() {
+        let title = format!("#### {}", escape(&it.title()));
+        blocks.extend([escape(&it.conclusion()), title, table(&it.grid())]);
+    }
     let unmet = verdict::unmet(judgement);
     // A single unmet check is already shown as the verdict's cause.
     if verdict::adds_to_cause(&unmet) {

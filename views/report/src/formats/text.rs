@@ -16,9 +16,16 @@ const MAX_TAIL_LINES: usize = 15;
 pub(crate) fn summary(report: &Report) -> String {
     let status = &report.status;
     let mut parts = result_sections(&report.spec, &status.summary, &status.judgement);
+    let bisection = report.bisection();
+    parts.extend((bisection.iter()).map(|it| section(&it.title(), vec![fit_table(it.grid())])));
     parts.extend(report.caveats().map(wrap));
     parts.extend(outcome_sections(report));
     parts.extend(verdict_section(&status.judgement));
+    parts.extend(bisection.map(|it| {
+        coloured(&it.conclusion(), report.badge())
+            .bold()
+            .to_string()
+    }));
     format!("\n{}\n", parts.join("\n\n"))
 }
 
@@ -34,17 +41,14 @@ pub fn result_sections(
     summary: &Summary,
     judgement: &Judgement,
 ) -> Vec<String> {
-    let part = |title: &str, lines: Vec<String>| {
-        format!("{}\n{}", style(wrap(title)).cyan().bold(), lines.join("\n"))
-    };
     let mut parts = Vec::new();
     for step in results::by_step(spec, summary, judgement) {
         let (grid, note) = step.grid(MAX_ROWS);
         let lines = [fit_table(grid)].into_iter().chain(note).collect();
-        parts.push(part(&format!("Step {}", step.name), lines));
+        parts.push(section(&format!("Step {}", step.name), lines));
     }
     if let Some((title, lines)) = best::describe(spec, summary, judgement) {
-        parts.push(part(&title, lines.iter().map(|it| wrap(it)).collect()));
+        parts.push(section(&title, lines.iter().map(|it| wrap(it)).collect()));
     }
     parts
 }
@@ -67,6 +71,10 @@ pub fn verdict_section(judgement: &Judgement) -> Option<String> {
     line.extend((judgement.unmeasured).then_some(": the work is broken, as it lacks a metric"));
     lines.push(coloured(&line, found).bold().to_string());
     Some(lines.join("\n"))
+}
+
+fn section(title: &str, lines: Vec<String>) -> String {
+    format!("{}\n{}", style(wrap(title)).cyan().bold(), lines.join("\n"))
 }
 
 fn coloured(text: &str, badge: impl Into<Badge>) -> StyledObject<String> {

@@ -30,7 +30,7 @@ pub struct Series<'a> {
     pub(crate) name: String,
     pub(crate) points: Vec<(usize, Estimate<'a>)>,
     /// Labelled vertical lines, each just before the category of that index.
-    shift_labels: Vec<(usize, String)>,
+    pub(crate) shift_labels: Vec<(usize, String)>,
 }
 
 impl<'a> Series<'a> {

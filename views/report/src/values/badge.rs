@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use benchfold_events::{Comparison, Grade, Level, Phase, Verdict};
+use benchfold_events::{BisectOutcome, Comparison, Grade, Level, Phase, Verdict};
 
 /// A status word. It is always spelled out, so that its colour and icon carry no meaning alone.
 #[derive(Clone, PartialEq)]
@@ -48,6 +48,17 @@ impl From<Verdict> for Badge {
             Verdict::Fail => Tone::Bad,
         };
         Self::from_variant(verdict, tone)
+    }
+}
+
+impl From<BisectOutcome> for Badge {
+    fn from(outcome: BisectOutcome) -> Self {
+        let tone = match outcome {
+            BisectOutcome::Found => Tone::Bad,
+            BisectOutcome::Narrowed => Tone::Warning,
+            BisectOutcome::NotReproduced => Tone::Good,
+        };
+        Self::from_variant(outcome, tone)
     }
 }
 

@@ -26,7 +26,8 @@ pub(crate) async fn read(
     request: &OutputRequest,
     log: Option<FollowedLog>,
 ) -> ApiResult<Output> {
-    read_instance(api, request, log, false).await
+    let output = read_instance(api, request, log, false).await?;
+    Ok(output.for_request(request))
 }
 
 /// If a container was restarted, the previous instance is the one that is measured.

@@ -85,6 +85,7 @@ impl World {
                 return Outcome::Baselines(vec![baseline; request.series.len()]);
             }
             StoreRequest::WatchAlerts(..) => {}
+            StoreRequest::WriteInvestigation(..) => {}
             StoreRequest::MarkSent(Subscription { recipient, .. }, id) => {
                 let alerts = self.store.alerts.iter_mut();
                 for alert in alerts.filter(|it| it.summary.id == *id) {

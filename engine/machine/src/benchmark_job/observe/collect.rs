@@ -37,10 +37,15 @@ impl<'s> Observer<'_, 's> {
         let tail = match self.reading(pod) {
             Some(PodOutput::Tail(tail) | PodOutput::Parsed { tail, .. }) => tail.clone(),
             None if self.workload.spec.results.captures() && !self.is_hard_to_read(pod) => {
-                self.read(pod, container.unwrap_or(measured), Results::default());
+                self.read(
+                    pod,
+                    container.unwrap_or(measured),
+                    Results::default(),
+                    false,
+                );
                 return Observation::AwaitingRead;
             }
-            Some(PodOutput::Gone) | None => String::new(),
+            Some(PodOutput::Gone | PodOutput::Candidates(_)) | None => String::new(),
         };
         Observation::Failed(Failure {
             exit_code: exit.map(|it| it.code),
@@ -69,13 +74,14 @@ impl<'s> Observer<'_, 's> {
         self.planner.has_waited(since, SLOW_READ_AFTER)
     }
 
-    fn read(&mut self, pod: &Pod, container: &str, results: Results) {
+    fn read(&mut self, pod: &Pod, container: &str, results: Results, candidates: bool) {
         let since = self.read_since(pod);
         if since.is_none() {
             let request = OutputRequest {
                 pod: pod.meta.target(Kind::Pod),
                 container: container.to_owned(),
                 results,
+                candidates,
             };
             self.planner.act(Action::ReadOutput(Box::new(request)));
         }
@@ -118,8 +124,14 @@ impl<'s> Observer<'_, 's> {
             return pending;
         }
         let pods = finished.iter().map(|(pod, _)| *pod);
-        let sample =
-            sample::combine(&measured, replicas).map(|it| sample_from(it, pods, container));
+        let candidates = match pods.clone().next().and_then(|pod| self.reading(pod)) {
+            Some(PodOutput::Candidates(Ok(candidates))) => candidates.clone(),
+            _ => Vec::new(),
+        };
+        let sample = sample::combine(&measured, replicas).map(|it| Sample {
+            candidates,
+            ..sample_from(it, pods, container)
+        });
         Some(match (sample, threshold_failure) {
             (Ok(sample), None) => Observation::Measured(sample),
             (Ok(sample), Some((message, tail))) => no_result(message, tail, sample),
@@ -205,7 +217,12 @@ impl<'s> Observer<'_, 's> {
         let results = &self.workload.spec.results;
 
         let (metrics, cause, tail) = match self.reading(pod) {
-            _ if results.parser.is_none() => (Vec::new(), None, String::new()),
+            _ if results.parser.is_none() && !self.lists_candidates() => {
+                (Vec::new(), None, String::new())
+            }
+            Some(PodOutput::Candidates(listed)) => {
+                (Vec::new(), listed.clone().err(), String::new())
+            }
             Some(PodOutput::Parsed {
                 tail,
                 metrics,
@@ -229,6 +246,10 @@ impl<'s> Observer<'_, 's> {
         })
     }
 
+    fn lists_candidates(&self) -> bool {
+        (self.workload.spec.placement.iter()).any(|it| it.lists_candidates)
+    }
+
     fn ask_for_output(&mut self, pod: &Pod, container: &str) -> Observation {
         let (name, is_slow) = (&pod.meta.name, self.is_slow_to_read(pod));
         let reading = |what: &str| Report::running(format!("reading the output of {what}"));
@@ -248,7 +269,8 @@ impl<'s> Observer<'_, 's> {
             None if self.workload.completions() > 1 => Observation::InProgress(reading("its pods")),
             None => Observation::InProgress(reading(&format!("pod {name}"))),
         };
-        self.read(pod, container, self.workload.spec.results.clone());
+        let results = self.workload.spec.results.clone();
+        self.read(pod, container, results, self.lists_candidates());
         observation
     }
 
@@ -284,6 +306,6 @@ fn sample_from<'a>(
         metrics,
         nodes: Vec::from_iter(nodes),
         images: Vec::from_iter(images),
-        is_unread: false,
+        ..Sample::default()
     }
 }

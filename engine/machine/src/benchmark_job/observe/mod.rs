@@ -35,6 +35,7 @@ pub(super) struct Sample {
     pub(super) metrics: Vec<Metric>,
     pub(super) nodes: Vec<String>,
     pub(super) images: Vec<String>,
+    pub(super) candidates: Vec<String>,
     /// Whether a failed attempt may have measured something that cannot be read.
     pub(super) is_unread: bool,
 }

@@ -38,8 +38,7 @@ pub(super) fn samples_to_keep(
     let progress = &status.progress;
     let existing = progress.succeeded.iter().chain(progress.measured.iter());
     let existing = existing.filter_map(|index| Some((index, in_job(index)?)));
-    let is_choosing =
-        experiment.strategy.repetition_limit().is_some() && !status.common.phase.is_final();
+    let is_choosing = experiment.strategy.needs_samples() && !status.common.phase.is_final();
     let spare = is_choosing.then(|| also_in_job.into_iter().chain(existing));
     let candidates = alone
         .into_iter()

@@ -1,6 +1,6 @@
 //! Asks the Run's strategy whether more trials follow.
 
-use benchfold_events::RunStatus;
+use benchfold_events::{Metric, RunStatus, glob_matches};
 
 use super::Scheduler;
 use crate::judge;
@@ -27,7 +27,9 @@ impl Scheduler<'_, '_> {
     }
 
     fn decide(&self) -> Decision {
-        let (state, run, experiment) = (self.planner.state, self.run, self.experiment);
+        // A step may have listed the candidates since the status was stored.
+        let experiment = &self.experiment.with_progress(self.progress);
+        let (state, run) = (self.planner.state, self.run);
         let analysis = experiment.spec.analysis.as_ref();
         let criteria = analysis.and_then(|it| state.criteria(&run.meta.namespace, it).ok());
         let mut criteria = criteria.unwrap_or_default();
@@ -41,9 +43,24 @@ impl Scheduler<'_, '_> {
         let samples = Samples::of(state, run.meta.uid, experiment, &status);
         // More repetitions do not narrow the spread between days, so a history is not read for this.
         let baseline = judge::Reference::of(run, state.profile_of(run), None);
+        let results = match &experiment.spec.bisect {
+            Some(bisect) => Vec::from_iter(samples.results(|_, metric| {
+                let mut wanted = bisect
+                    .metrics
+                    .iter()
+                    .map(|it| &*it.metric)
+                    .chain([Metric::DURATION]);
+                self.progress.bisection.iter().all(|it| it.series.is_none())
+                    || wanted.any(|it| glob_matches(it, metric))
+            })),
+            None => samples.results_for(&criteria.objectives),
+        };
+        let failed = experiment.failed_setup(self.progress);
         experiment.strategy.decide(&Observations {
             has_failure: self.progress.failure.is_some(),
-            results: &samples.results_for(&criteria.objectives),
+            failed_builds: &Vec::from_iter(failed.filter_map(|it| it.variant.build)),
+            results: &results,
+            trial_of: &|index| experiment.slot(index)?.trial,
             judge: &|results| judge::judge(&criteria, results, Some(experiment), &[], baseline),
         })
     }

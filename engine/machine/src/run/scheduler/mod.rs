@@ -67,6 +67,7 @@ impl<'a> Scheduler<'a, '_> {
             self.run_trials();
             self.choose_more_trials();
             if self.is_settled(&trials) {
+                self.skip(setup.clone());
                 self.stop(setup, StopReason::Released);
             }
         }
@@ -160,9 +161,15 @@ impl<'a> Scheduler<'a, '_> {
         let mut next = group.start;
         while let index = self.progress.settled.first_absent_from(next)
             && group.contains(&index)
-            && let Some(slot) = self.experiment.slot(index)
         {
             next = index + 1;
+            let Some(slot) = self.experiment.slot(index) else {
+                // It is reserved for a build, which by the teardown will never come.
+                if index >= self.experiment.trials().end {
+                    self.progress.settled.insert(index, index);
+                }
+                continue;
+            };
             match self.open.get(&index).copied() {
                 Some(job) if self.service(index).is_some() => {
                     if self.trouble_of(&slot).is_some() {
@@ -175,6 +182,7 @@ impl<'a> Scheduler<'a, '_> {
                     self.progress.settled.insert(index, index);
                     continue;
                 }
+                None if self.is_on_demand(&slot) && !self.is_demanded(&slot) => continue,
                 None if self.has_successor(&slot) => self.fail(
                     &slot,
                     Reason::Lost,
@@ -193,7 +201,12 @@ impl<'a> Scheduler<'a, '_> {
             Stage::Setup => self.experiment.trials().end,
             _ => slot.group.end,
         };
-        self.open.range(slot.index + 1..end).next().is_some()
+        let mut later = self.open.range(slot.index + 1..end);
+        // The services of earlier builds, and those that all share, have been there all along.
+        let follows = |it: JobSlot| it.trial.is_some() || it.variant == slot.variant;
+        later.any(|(at, _)| {
+            !self.is_on_demand(slot) || self.experiment.slot(*at).is_some_and(follows)
+        })
     }
 
     fn service(&self, index: u32) -> Option<&'a Service> {
@@ -214,6 +227,12 @@ impl<'a> Scheduler<'a, '_> {
             Some(Reason::Superseded) => StopReason::Superseded,
             _ => StopReason::Cancelled,
         };
+        self.skip(range.clone());
+        self.stop(range, why);
+    }
+
+    /// Settles the jobs that have not started.
+    fn skip(&mut self, range: Range<u32>) {
         let mut from = range.start;
         let open = self.open.range(range.clone()).map(|(index, _)| *index);
         for index in open.chain([range.end]) {
@@ -222,7 +241,6 @@ impl<'a> Scheduler<'a, '_> {
             }
             from = index + 1;
         }
-        self.stop(range, why);
     }
 
     fn stop(&mut self, range: Range<u32>, why: StopReason) {

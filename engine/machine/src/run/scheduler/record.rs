@@ -6,6 +6,7 @@ use benchfold_events::{BenchmarkJobStatus, Phase, Reason, Stage};
 use itertools::Itertools;
 
 use super::Scheduler;
+use crate::bisection;
 use crate::experiment::JobSlot;
 use crate::status::{Report, truncate_message};
 
@@ -60,7 +61,10 @@ impl Scheduler<'_, '_> {
         }
         let reason = report.reason.unwrap_or(Reason::Error);
         match report.phase {
-            Phase::Succeeded => self.progress.succeeded.insert(slot.index, slot.index),
+            Phase::Succeeded => {
+                self.progress.succeeded.insert(slot.index, slot.index);
+                self.record_candidates(slot, &status.candidates);
+            }
             Phase::Cancelled if self.is_being_stopped(slot) => {}
             _ => {
                 let services = self.experiment.services_for(slot);
@@ -75,6 +79,14 @@ impl Scheduler<'_, '_> {
             || report.phase != Phase::Succeeded;
         if slot.trial.is_some() && ends_trial && self.experiment.spec.pause.is_some() {
             self.progress.last_trial_end = self.progress.last_trial_end.max(status.completion_time);
+        }
+    }
+
+    fn record_candidates(&mut self, slot: &JobSlot, printed: &[String]) {
+        let bisect = self.experiment.spec.bisect.as_ref();
+        if let Some(bisect) = bisect.filter(|it| it.listed_by.as_ref() == Some(&slot.step.name)) {
+            let status = self.progress.bisection.get_or_insert_default();
+            status.candidates = bisection::with_ends(bisect, printed);
         }
     }
 

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Attempt, Axis, Comparison, Reason, Time, Unit};
+use benchfold_events::{Attempt, Axis, Comparison, Reason, Time, Unit, short_commit};
+use benchfold_statistics::SampleStats;
 use itertools::Itertools;
 use maud::Markup;
 
+use crate::data::bisection::Bisection;
 use crate::data::history::leading_metrics;
 use crate::data::results::{Row, StepResults, label, result_label};
 use crate::data::{Report, jobs};
@@ -13,6 +15,7 @@ use crate::plot::{
     self, Bar, Estimate, Lane, LineChart, Marker, Series, Width, figure, gallery, time_labels,
 };
 use crate::values::parameters::text;
+use crate::values::quantity::percent;
 
 const MAX_ROWS: usize = 40;
 const MAX_LANES: usize = 24;
@@ -217,4 +220,52 @@ fn bars(attempt: &Attempt, start: Time, now: Time) -> impl Iterator<Item = Bar> 
     };
     let wait = (attempt.due_time < begin).then(|| bar(attempt.due_time, begin, Marker::WAIT));
     itertools::chain(wait, marker.map(|marker| bar(begin, end, marker)))
+}
+
+/// Each candidate that a bisection has measured, with a line before each culprit.
+pub(super) fn bisection(bisection: &Bisection) -> Markup {
+    let measured = Vec::from_iter(
+        bisection
+            .candidates
+            .iter()
+            .filter(|it| !it.samples.is_empty()),
+    );
+    let points = measured.iter().enumerate().filter_map(|(index, it)| {
+        let (samples, stats) = (&it.samples[..], SampleStats::of(&it.samples)?);
+        // The interval of two or three samples is so wide that it would flatten the step.
+        let interval = stats.interval().filter(|_| samples.len() > 3);
+        Some((
+            index,
+            Estimate {
+                value: stats.mean,
+                interval,
+                samples,
+            },
+        ))
+    });
+    let mut line = Series::new(String::new(), points.collect());
+    line.shift_labels = Vec::from_iter(bisection.found.steps.iter().filter_map(|step| {
+        let index = measured
+            .iter()
+            .position(|it| it.name == short_commit(&step.candidate))?;
+        Some((
+            index,
+            format!(
+                "{} {}",
+                measured[index].name,
+                step.change.change.map(percent).unwrap_or_default()
+            ),
+        ))
+    }));
+    let chart = LineChart {
+        unit: &bisection.unit,
+        categories: measured.iter().map(|it| it.name.to_owned()).collect(),
+        lines: vec![line],
+        bounds: Vec::new(),
+    };
+    chart.figure(
+        &bisection.title(),
+        "each candidate that was measured, oldest first",
+        Width::Wide,
+    )
 }

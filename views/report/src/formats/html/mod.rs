@@ -81,6 +81,11 @@ pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup
             (links)
             @for caveat in report.caveats() { p.card.doubtful { (caveat) } }
             (judgement(report, options))
+            @if let Some(it) = report.bisection() {
+                section.card.(class(report.badge().tone)) { p { (safe_line(it.conclusion())) } }
+                (figures::bisection(&it))
+                (it.grid())
+            }
             (failures(report, options))
             @if let Some((title, lines)) = best::describe(&report.spec, &report.status.summary, &report.status.judgement) {
                 section.card.best {

@@ -1,10 +1,5 @@
 //! `benchfold run`: runs a file's work, shows its progress, and prints what it measured.
 
-mod kubernetes;
-mod local;
-mod progress;
-mod tracker;
-
 use std::path::PathBuf;
 
 use benchfold_events::json::items;
@@ -14,6 +9,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::checkout;
+use crate::execution::{Backend, RunOutcome, Tracker, kubernetes, local};
 use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
 use crate::flags::history::{HistoryFlags, STORE_VARIABLE, optional_store};
@@ -23,7 +19,6 @@ use crate::flags::retention::RetentionFlags;
 use crate::input::work::{self, WorkItem};
 use crate::report_data;
 use crate::terminal::output;
-use tracker::Tracker;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -63,20 +58,6 @@ pub(crate) struct Args {
     /// Cancel the unfinished Runs that earlier calls started for this Scenario and branch
     #[arg(long, help_heading = "In a cluster")]
     replace: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Backend {
-    /// As processes of this host; images are ignored
-    Local,
-    /// As Jobs, through the controller of a cluster
-    Kubernetes,
-}
-
-struct RunOutcome {
-    trackers: Vec<Tracker>,
-    /// What ended the work early. Everything measured before that is still reported.
-    failure: Option<Failure>,
 }
 
 impl Args {
@@ -131,23 +112,20 @@ impl Args {
     }
 
     fn check_flags(&self) -> Result<()> {
-        let (is_local, log) = (self.is_local(), self.log.as_ref());
+        let is_local = self.is_local();
         let misuse = if is_local && self.scenario_name().is_some() {
             "scenario/NAME is in a cluster; a local run needs a file"
-        } else if is_local && (self.cluster.selects_cluster() || self.cluster.namespace.is_some()) {
-            "--kubeconfig, --context and --namespace need --backend kubernetes"
         } else if is_local && self.replace {
             "--replace needs --backend kubernetes"
-        } else if !is_local && log.is_some() {
-            "--log is for local runs; in a cluster, the controller keeps the log"
         } else if !is_local && self.store.is_some() {
             "--store is for local runs; in a cluster only the controller writes to the store, so start that with --store"
-        } else if log.is_some_and(|it| it.is_file()) {
-            "--log names a file, and a log needs a folder"
-        } else if log.is_some_and(|it| it.to_string_lossy().contains("://")) {
-            "a local run's --log is a folder; `log import` can move it to PostgreSQL"
         } else {
-            return Ok(());
+            let backend = if is_local {
+                Backend::Local
+            } else {
+                Backend::Kubernetes
+            };
+            return backend.check_flags(&self.cluster, self.log.as_deref());
         };
         Err(Failure::bad_input(misuse))
     }
@@ -192,7 +170,7 @@ impl Args {
             let history = |item: &WorkItem| with_defaults(item, &given);
             return Ok((
                 items.len(),
-                kubernetes::run(&items, history, self.replace, &self.cluster)?,
+                kubernetes::run(&items, history, self.replace, &self.cluster, &mut |_| {})?,
             ));
         }
         let local = |item: &WorkItem| match store {
@@ -205,6 +183,7 @@ impl Args {
             self.log.as_deref(),
             self.retention.retention(),
             store,
+            &mut |_| {},
         )?;
         Ok((items.len(), outcome))
     }

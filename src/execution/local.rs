@@ -13,9 +13,9 @@ use benchfold_results::{Location, RunContext, Store, WithStore};
 use chrono::Utc;
 use itertools::Itertools;
 
-use super::RunOutcome;
 use super::progress::Progress;
 use super::tracker::Tracker;
+use super::{Observer, RunOutcome};
 use crate::failure::{Failure, Result};
 use crate::input::work::{WorkItem, WorkSpec};
 use crate::source::object_in;
@@ -27,11 +27,12 @@ use crate::{checkout, host, store_report};
 const STORE_TIMEOUT: Span = Span::seconds(60);
 
 /// Runs the items one after the other, until one is interrupted or the log fails.
-pub(super) fn run(
+pub(crate) fn run(
     items: &[WorkItem],
     log: Option<&Path>,
     retention: Retention,
     store: Option<Location>,
+    observer: Observer,
 ) -> Result<RunOutcome> {
     let mut preflight = Preflight::default();
     for item in items {
@@ -69,8 +70,16 @@ pub(super) fn run(
             items,
             &preflight,
             store,
+            observer,
         ),
-        None => run_into(NullLog::default(), retention, items, &preflight, store),
+        None => run_into(
+            NullLog::default(),
+            retention,
+            items,
+            &preflight,
+            store,
+            observer,
+        ),
     }
 }
 
@@ -80,6 +89,7 @@ fn run_into(
     items: &[WorkItem],
     preflight: &Preflight,
     store: Option<Location>,
+    observer: Observer,
 ) -> Result<RunOutcome> {
     let policy = Policy {
         store: store.is_some(),
@@ -119,7 +129,7 @@ fn run_into(
     let mut trackers = Vec::new();
     for item in items {
         if session.interrupt.is_none() && session.failure.is_none() {
-            trackers.push(session.run(item));
+            trackers.push(session.run(item, observer));
         }
     }
     let failure = session.failure;
@@ -146,7 +156,7 @@ struct LocalSession<L> {
 }
 
 impl<L: Log> LocalSession<L> {
-    fn run(&mut self, item: &WorkItem) -> Tracker {
+    fn run(&mut self, item: &WorkItem, observer: Observer) -> Tracker {
         let Manifest { kind, spec, .. } = &item.manifest;
         for dependency in item.visible_dependencies() {
             let meta = Meta {
@@ -174,6 +184,7 @@ impl<L: Log> LocalSession<L> {
             for object in records.iter().filter_map(object_in) {
                 progress.observe(object.clone());
             }
+            progress.tracker.run().into_iter().for_each(&mut *observer);
             for interrupt in self.interrupts.try_iter() {
                 self.interrupt = Some(interrupt);
                 progress.print_interrupt(interrupt);

@@ -1,4 +1,4 @@
-//! Tracks the Run, standalone BenchmarkJob or standalone Analysis that `run` waits for.
+//! Tracks the Run, standalone BenchmarkJob or standalone Analysis that a command waits for.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use benchfold_report::Report;
 use benchfold_report::jobs::{common_status, describe, placement};
 
 #[derive(Default)]
-pub(super) struct Tracker {
+pub(crate) struct Tracker {
     root: Uid,
     run: Option<Box<Run>>,
     pub(super) analysis: Option<Box<Analysis>>,
@@ -71,7 +71,7 @@ impl Tracker {
         None
     }
 
-    pub(super) fn run(&self) -> Option<&Run> {
+    pub(crate) fn run(&self) -> Option<&Run> {
         self.run.as_deref()
     }
 
@@ -96,7 +96,7 @@ impl Tracker {
         }
     }
 
-    pub(super) fn phase(&self) -> Phase {
+    pub(crate) fn phase(&self) -> Phase {
         self.common().map(|it| it.phase).unwrap_or_default()
     }
 
@@ -108,7 +108,7 @@ impl Tracker {
     }
 
     /// Returns `None` if the work was interrupted before anything was observed.
-    pub(super) fn into_report(self, earlier: Vec<Run>) -> Option<Report> {
+    pub(crate) fn into_report(self, earlier: Vec<Run>) -> Option<Report> {
         let mut jobs = self.jobs.into_values().map(|job| *job);
         match (self.run, self.analysis) {
             (Some(run), _) => {

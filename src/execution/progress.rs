@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use benchfold_events::{BenchmarkJob, Metric, Object, Phase, Reason, Uid, Unit};
+use benchfold_machine::describe_last_pair;
 use benchfold_report::jobs::{self, common_status, reason_and_message};
 use benchfold_report::quantity::Quantity;
 use benchfold_text::safe_line;
@@ -27,6 +28,7 @@ pub(super) struct Progress {
     pub(super) tracker: Tracker,
     running: BTreeSet<u32>,
     ended: BTreeSet<u32>,
+    pairs: usize,
     state: Option<State>,
     renderer: Renderer,
 }
@@ -61,6 +63,7 @@ impl Progress {
             tracker: Tracker::new(root),
             running: BTreeSet::new(),
             ended: BTreeSet::new(),
+            pairs: 0,
             state: None,
             renderer,
         }
@@ -77,7 +80,19 @@ impl Progress {
                 self.print_job_end(job);
             }
         }
+        self.print_new_pair();
         self.show_state();
+    }
+
+    /// A bisection's pairs tell more than its jobs, and stay on the screen.
+    fn print_new_pair(&mut self) {
+        let bisection = self.tracker.progress().and_then(|it| it.bisection.as_ref());
+        let pairs = bisection.map_or(0, |it| it.pairs.len());
+        if std::mem::replace(&mut self.pairs, pairs) < pairs
+            && let Some(line) = self.tracker.run().and_then(describe_last_pair)
+        {
+            self.print_line(&safe_line(line));
+        }
     }
 
     pub(super) fn print_interrupt(&self, interrupt: Interrupt) {
@@ -101,8 +116,9 @@ impl Progress {
         let (done, total) = self.count();
         let width = total.to_string().len();
         match total {
-            // A Run that waits for a lock has not counted its jobs yet.
+            // A Run that waits for a lock has not counted its jobs yet, and a bisection cannot.
             0 => safe_line(text),
+            _ if self.pairs > 0 => safe_line(text),
             _ => safe_line(format_args!("[{done:>width$}/{total}] {text}")),
         }
     }
@@ -119,6 +135,7 @@ impl Progress {
         let duration = status.metrics.get(Metric::DURATION);
         let detail = match (status.common.phase, &self.renderer, duration) {
             (Phase::Succeeded | Phase::Cancelled, Renderer::Live(_), _) => return,
+            (Phase::Succeeded, ..) if self.pairs > 0 => return,
             (Phase::Succeeded, _, Some(took)) => {
                 format!("succeeded in {}", Quantity::new(took, &Unit::seconds()))
             }

@@ -11,9 +11,9 @@ use benchfold_manifest::SpecOverrides;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::RunOutcome;
 use super::progress::Progress;
 use super::tracker::Tracker;
+use super::{Observer, RunOutcome};
 use crate::checkout;
 use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
@@ -21,11 +21,12 @@ use crate::input::work::WorkItem;
 use crate::terminal::output;
 
 /// Runs the items one after the other, until one is interrupted or cannot be followed.
-pub(super) fn run(
+pub(crate) fn run(
     items: &[WorkItem],
     history: impl Fn(&WorkItem) -> History,
     replaces: bool,
     flags: &ClusterFlags,
+    observer: Observer,
 ) -> Result<RunOutcome> {
     let lone_run = |item: &WorkItem| {
         check(item, flags)?;
@@ -57,7 +58,7 @@ pub(super) fn run(
         for it in (item.dependencies.iter()).filter(|it| it.kind != Kind::AnalysisDefinition) {
             apply(&cluster, it.namespace.as_deref().unwrap_or(namespace), it)?;
         }
-        match follow(&cluster, namespace, RunSource::Lone(run)) {
+        match follow(&cluster, namespace, RunSource::Lone(run), observer) {
             Ok(tracker) => trackers.extend(tracker),
             Err(failure) if trackers.is_empty() => return Err(failure),
             Err(later) => {
@@ -70,7 +71,7 @@ pub(super) fn run(
 }
 
 /// Has a Scenario in the cluster run again or, if the flags change anything, runs a copy of it.
-pub(super) fn rerun(
+pub(crate) fn rerun(
     name: &str,
     overrides: &SpecOverrides,
     history: &History,
@@ -80,11 +81,16 @@ pub(super) fn rerun(
     let cluster = flags.connect()?;
     let namespace = (flags.namespace.as_deref()).unwrap_or(cluster.default_namespace());
     let tracker = if overrides.is_empty() && history.against.is_none() && !replaces {
-        follow(&cluster, namespace, RunSource::Rerun(name, history))?
+        follow(
+            &cluster,
+            namespace,
+            RunSource::Rerun(name, history),
+            &mut |_| {},
+        )?
     } else {
         let scenario = benchfold_kubernetes::scenario(&cluster, namespace, name)?;
         let run = copy(&scenario, overrides, history, replaces)?;
-        follow(&cluster, namespace, RunSource::Lone(&run))?
+        follow(&cluster, namespace, RunSource::Lone(&run), &mut |_| {})?
     };
     Ok(RunOutcome {
         trackers: Vec::from_iter(tracker),
@@ -177,14 +183,21 @@ fn check(item: &WorkItem, flags: &ClusterFlags) -> Result<()> {
     Err(item.bad_input(&error))
 }
 
-fn follow(cluster: &Cluster, namespace: &str, source: RunSource) -> Result<Option<Tracker>> {
+fn follow(
+    cluster: &Cluster,
+    namespace: &str,
+    source: RunSource,
+    observer: Observer,
+) -> Result<Option<Tracker>> {
     let mut progress: Option<Progress> = None;
     let report = |update: RunUpdate| match (update, &progress) {
         (RunUpdate::Note(note), Some(progress)) => progress.print_line(note),
         (RunUpdate::Note(note), None) => output::note(note),
         (RunUpdate::Observed(object), _) => {
             let start = || Progress::new(object.meta().uid);
-            progress.get_or_insert_with(start).observe(object);
+            let progress = progress.get_or_insert_with(start);
+            progress.observe(object);
+            progress.tracker.run().into_iter().for_each(&mut *observer);
         }
     };
     let result = run_and_wait(cluster, namespace, source, report);

@@ -1,0 +1,154 @@
+//! The commits of a git repository as candidates, and their checkouts.
+//!
+//! The repository is only read. Each checkout is a clone of its own that borrows its objects.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use benchfold_events::{Bisect, ScenarioSpec, Step, escape_template, short_commit};
+use serde_json::json;
+
+use crate::failure::{Failure, Result};
+use crate::git;
+
+/// The parameter that has a candidate's folder.
+pub(super) const CHECKOUT: &str = "checkout";
+
+/// Within a hook, git's variables would point these commands at the user's repository. The last one
+/// fails if a partial clone lacks some files.
+const SCRIPT: &str = r#"unset `git rev-parse --local-env-vars`
+git clone --quiet --shared --no-checkout -- "$1" "$2" && cd "$2" &&
+git -c core.hooksPath=/dev/null checkout --quiet --detach "$3" && git diff --quiet --diff-filter=D HEAD"#;
+
+pub(super) struct Repository<'a> {
+    folder: &'a Path,
+    git_dir: String,
+}
+
+impl<'a> Repository<'a> {
+    pub(super) fn open(folder: &'a Path) -> Result<Self> {
+        let git_dir = git::run(folder, &["rev-parse", "--absolute-git-dir"], "");
+        let git_dir = git_dir.map_err(|cause| {
+            Failure::bad_input(format!(
+                "{}: {cause}; give --repo or --candidates",
+                folder.display()
+            ))
+        })?;
+        Ok(Self { folder, git_dir })
+    }
+
+    fn git(&self, arguments: &[&str]) -> Result<String, String> {
+        git::run(self.folder, arguments, "")
+    }
+
+    fn refuse(&self, cause: String) -> Failure {
+        let advice = match self
+            .git(&["rev-parse", "--is-shallow-repository"])
+            .as_deref()
+        {
+            Ok("true") => "; this is a shallow clone, so run `git fetch --unshallow` first",
+            _ => "",
+        };
+        Failure::bad_input(format!("{}: {cause}{advice}", self.folder.display()))
+    }
+
+    fn resolve(&self, which: &str, revision: &str) -> Result<String> {
+        let resolve =
+            |name: &str| self.git(&["rev-parse", "--verify", "--quiet", "--end-of-options", name]);
+        // A tag is peeled apart, as `:/text` would take the suffix for more text.
+        let hash = resolve(revision).and_then(|it| resolve(&format!("{it}^{{commit}}")));
+        let hash = hash.ok().filter(|it| !it.starts_with('^'));
+        hash.ok_or_else(|| {
+            self.refuse(format!(
+                "unknown revision `{revision}` for the {which} commit"
+            ))
+        })
+    }
+
+    /// The first parents from `good` to `bad`, oldest first, with both.
+    pub(super) fn commits(&self, good: &str, bad: &str) -> Result<Vec<String>> {
+        let (from, to) = (self.resolve("good", good)?, self.resolve("bad", bad)?);
+        let is_ancestor = |a, b| self.git(&["merge-base", "--is-ancestor", a, b]).is_ok();
+        if from == to {
+            return Err(Failure::bad_input(format!(
+                "`{good}` and `{bad}` are the same commit"
+            )));
+        } else if is_ancestor(&to, &from) {
+            let cause = format!(
+                "the good commit `{good}` is no ancestor of the bad one, `{bad}`, but later; swap them"
+            );
+            return Err(Failure::bad_input(cause));
+        } else if !is_ancestor(&from, &to) {
+            return Err(self.refuse(format!(
+                "the good commit `{good}` is no ancestor of the bad one, `{bad}`"
+            )));
+        }
+        let range = format!("{from}..{to}");
+        let list = |how| {
+            self.git(&["rev-list", "--reverse", how, &range, "--"])
+                .map_err(|it| self.refuse(it))
+        };
+        let (first_parents, descendants) = (list("--first-parent")?, list("--ancestry-path")?);
+        // If the good commit is on a branch, those before its merge are not known to be good.
+        let descendants = BTreeSet::from_iter(descendants.lines());
+        let between = first_parents.lines().filter(|it| descendants.contains(it));
+        Ok([&*from]
+            .into_iter()
+            .chain(between)
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// Has `spec` check each candidate out below `parent`, before anything else is done for it.
+    pub(super) fn add_checkouts(&self, spec: &mut ScenarioSpec, parent: &Path) -> Option<()> {
+        let bisect: &mut Bisect = spec.bisect.as_mut()?;
+        let folder = escape_template(&parent.to_string_lossy()) + "/{{ build }}";
+        bisect
+            .parameters
+            .0
+            .insert(CHECKOUT.to_owned(), folder.into());
+        let git_dir = escape_template(&self.git_dir).replace('$', "$$");
+        let command = [
+            "sh",
+            "-c",
+            SCRIPT,
+            "sh",
+            &git_dir,
+            "{{ checkout }}",
+            "{{ build }}",
+        ];
+        let template =
+            json!({"spec": {"containers": [{"name": "git", "image": "git", "command": command}]}});
+        let step = Step {
+            name: "benchfold-checkout".to_owned(),
+            for_each: vec![Step::BUILD.to_owned()],
+            template: serde_json::from_value(template).ok()?,
+            ..Step::default()
+        };
+        spec.setup.insert(0, step);
+        Some(())
+    }
+
+    /// A commit's short hash and subject and, for a merge, how to go on into its branch.
+    pub(super) fn describe(&self, commit: &str, is_culprit: bool) -> Vec<String> {
+        let shown = self.git(&["rev-list", "--no-walk", "--format=%P%n%s", commit, "--"]);
+        let shown = shown.unwrap_or_default();
+        let mut lines = shown.lines().skip(1);
+        let parents = Vec::from_iter(lines.next().unwrap_or_default().split(' '));
+        let title = format!(
+            "{} {}",
+            short_commit(commit),
+            lines.next().unwrap_or_default()
+        );
+        let advice = match parents[..] {
+            [main, branch, ..] if is_culprit => {
+                self.git(&["merge-base", main, branch]).ok().map(|base| {
+                    let [good, bad] = [&*base, branch].map(short_commit);
+                    format!("  It is a merge. To search its branch, give --good {good} --bad {bad}")
+                })
+            }
+            _ => None,
+        };
+        [title].into_iter().chain(advice).collect()
+    }
+}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use benchfold_events::{Kind, Meta, Object, Run};
 use benchfold_kubernetes::Cluster;
 use benchfold_report::history::MAX_EARLIER_RUNS;
-use benchfold_report::{Report, scenario_name};
+use benchfold_report::{Report, history_name, scenario_name};
 use benchfold_web::LogIndex;
 
 use crate::failure::Result;
@@ -48,7 +48,7 @@ pub(crate) fn history_from_cluster(flags: &ClusterFlags, run: &Meta) -> Result<V
 pub(crate) fn runs_before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
     let earlier = runs.into_iter().take_while(|it| it.meta.uid != run.uid);
     let mut earlier = Vec::from_iter(earlier);
-    earlier.retain(|it| scenario_name(&it.meta) == scenario_name(run));
+    earlier.retain(|it| history_name(it) == scenario_name(run));
     earlier.split_off(earlier.len().saturating_sub(MAX_EARLIER_RUNS))
 }
 

@@ -9,7 +9,7 @@ use crate::{SLOWDOWN, heading, row, share};
 
 const CANDIDATES: usize = 256;
 const MAX_TRIALS: usize = 400;
-const SEEDS: u64 = 500;
+const SEEDS: u64 = 300;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Truth {
@@ -49,6 +49,24 @@ pub(crate) fn evaluate(recordings: &[Recording]) {
         report("Independent, 5%", truth, 0.0, &normal);
     }
     report("The same, slow builds", Truth::Steps(1), 20.0, &normal);
+    // One trial in twenty is slower by as much as the step.
+    let spiky = |count| {
+        move |random: &mut Random| {
+            let runs = Shape::Normal.runs(0.01, count, random).into_iter();
+            Vec::from_iter(runs.map(|it| {
+                if random.below(20) == 0 {
+                    it * SLOWDOWN
+                } else {
+                    it
+                }
+            }))
+        }
+    };
+    report("1%, with spikes", Truth::Steps(1), 0.0, &spiky(MAX_TRIALS));
+    report("The same, 24 trials", Truth::Steps(1), 0.0, &spiky(24));
+    report("5%, 40 trials", Truth::Steps(1), 0.0, &|random| {
+        Shape::Normal.runs(0.05, 40, random)
+    });
     let quiet = |random: &mut Random| Shape::Normal.runs(0.01, MAX_TRIALS, random);
     for truth in [
         Truth::Steps(1),
@@ -119,7 +137,7 @@ fn report(noise: &str, truth: Truth, build_cost: f64, runs: &dyn Fn(&mut Random)
     ]);
 }
 
-/// `noise` has a factor for each trial in turn.
+/// `noise` has a factor for each trial that may run.
 fn bisect(truth: Truth, build_cost: f64, noise: &[f64], random: &mut Random) -> Outcome {
     let mut steps = BTreeSet::new();
     while matches!(truth, Truth::Steps(count) if steps.len() < count) {
@@ -141,7 +159,7 @@ fn bisect(truth: Truth, build_cost: f64, noise: &[f64], random: &mut Random) -> 
             resolution: 0.0,
             comparisons: 1,
             build_cost: Some(build_cost),
-            is_last: trials == MAX_TRIALS,
+            is_last: trials == noise.len(),
         }
         .assess();
         let Next::Measure(purpose, candidates) = assessment.next else {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{FieldError, Kind, Object, Run, keys};
 use benchfold_report::history::MAX_EARLIER_RUNS;
-use benchfold_report::{Exit, Format, Report, Secrets, scenario_name};
+use benchfold_report::{Exit, Format, Report, Secrets, history_name};
 use benchfold_web::ObjectHistory;
 
 use crate::failure::{Failure, Result};
@@ -89,10 +89,9 @@ impl Args {
         let cluster = self.cluster.connect()?;
         let namespace = self.cluster.namespace_in(&cluster);
         let runs = list_runs(&cluster, namespace)?;
-        let is_wanted =
-            |it: &Run| wanted.matches(Kind::Run, &it.meta.name, scenario_name(&it.meta));
+        let is_wanted = |it: &Run| wanted.matches(Kind::Run, &it.meta.name, history_name(it));
         let Some(found) = runs.iter().rposition(is_wanted) else {
-            let names = (runs.iter()).map(|it| (&*it.meta.name, scenario_name(&it.meta)));
+            let names = (runs.iter()).map(|it| (&*it.meta.name, history_name(it)));
             return Err(wanted.not_found(&format!("namespace {namespace}"), names));
         };
         let run = runs[found].clone();

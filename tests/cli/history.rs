@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::{Ran, Sandbox};
 
 /// A wide CSV of `load/qps`, a night for each row, under noise of about 1%.
-fn nights(levels: &[(f64, usize)]) -> String {
+pub(crate) fn nights(levels: &[(f64, usize)]) -> String {
     let mut text = "commit,date,load/qps\n".to_owned();
     let exact = levels.iter().flat_map(|&(level, count)| vec![level; count]);
     for (at, level) in exact.enumerate() {
@@ -42,7 +42,7 @@ fn scenario(sandbox: &Sandbox, more: Value) {
 
 impl Sandbox {
     /// Runs a command line whose words have no spaces.
-    fn line(&self, line: &str) -> Ran {
+    pub(crate) fn line(&self, line: &str) -> Ran {
         self.run(&Vec::from_iter(line.split(' ')))
     }
 

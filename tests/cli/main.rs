@@ -2,6 +2,7 @@
 
 mod analyses;
 mod bad_input;
+mod bisect;
 mod browser;
 mod changes;
 mod compare;
@@ -94,6 +95,21 @@ impl Sandbox {
         file.rewind().unwrap();
         self.command(args).stdin(file).output().unwrap().into()
     }
+}
+
+/// Runs git in the sandbox, on this day of January 2025. The line's words have no spaces.
+fn git(sandbox: &Sandbox, line: &str, day: u32) -> String {
+    let mut command = Command::new("git");
+    command
+        .args(["-c", "user.name=a", "-c", "user.email=a@example.com"])
+        .args(line.split(' '));
+    command.env(
+        "GIT_COMMITTER_DATE",
+        format!("2025-01-0{day}T12:00:00+02:00"),
+    );
+    let output = command.current_dir(sandbox.path("")).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
 
 /// A command that has ended.

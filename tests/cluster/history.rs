@@ -9,7 +9,7 @@ use crate::support::postgres::Postgres;
 use crate::support::{Lab, Object, With, benchfold, cluster, get_as, run};
 
 /// Runs a command on a store, and gives its exit code and its JSON.
-fn ask(lab: &Lab, store: &str, line: &str) -> (i32, Value) {
+pub(crate) fn ask(lab: &Lab, store: &str, line: &str) -> (i32, Value) {
     let mut command = benchfold();
     command
         .args(line.split(' '))
@@ -23,7 +23,7 @@ fn ask(lab: &Lab, store: &str, line: &str) -> (i32, Value) {
 }
 
 /// Imports so many nights of `load/qps` at about 1000, the last of them yesterday.
-fn import_nights(lab: &Lab, store: &str, count: u64) {
+pub(crate) fn import_nights(lab: &Lab, store: &str, count: u64) {
     let mut text = "commit,date,load/qps\n".to_owned();
     for at in 0..count {
         let day = chrono::Utc::now().date_naive() - chrono::Days::new(count - at);

@@ -22,6 +22,7 @@ mod history;
 mod import;
 mod install;
 mod interface;
+mod investigations;
 mod listen;
 mod metrics;
 mod objects;

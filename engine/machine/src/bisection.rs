@@ -229,7 +229,7 @@ pub fn describe_last_pair(run: &Run) -> Option<String> {
         [pair.older, pair.newer].map(|it| names.get(it as usize).map(|it| short_commit(it)));
     let (older, newer, found) = (older?, newer?, investigation_of(run)?);
     let range = format!(
-        "{} ({:.0}% sure)",
+        "the change is in {} ({:.0}% sure)",
         found.describe_range(),
         found.finding.probability * 100.0
     );
@@ -239,8 +239,8 @@ pub fn describe_last_pair(run: &Run) -> Option<String> {
             "to see whether it is worse; so far, a {}",
             found.finding.change
         ),
-        PairPurpose::Search => format!("as that tells the most about {range}"),
-        PairPurpose::Check => format!("to check the likeliest of {range} on fresh samples"),
+        PairPurpose::Search => format!("as that tells the most; {range}"),
+        PairPurpose::Check => format!("its parent, to check it on fresh samples; {range}"),
     };
     Some(format!(
         "pair {}: {newer} beside {older}, {why}",

@@ -42,6 +42,14 @@ pub struct RunSpec {
     pub cancel: bool,
 }
 
+impl RunSpec {
+    /// Whether it bisects on behalf of a Scenario, and so does not count among that one's Runs.
+    pub fn is_apart(&self) -> bool {
+        let bisect = self.scenario.bisect.as_ref();
+        bisect.is_some_and(|it| it.alert.is_some() || self.copy_of.is_some())
+    }
+}
+
 /// The state of a Run, and what it measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,22 +1,6 @@
 //! The commit, branch and time that results get by default.
 
-use std::process::Command;
-
-use crate::Sandbox;
-
-fn git(sandbox: &Sandbox, line: &str, day: u32) -> String {
-    let mut command = Command::new("git");
-    command
-        .args(["-c", "user.name=a", "-c", "user.email=a@example.com"])
-        .args(line.split(' '));
-    command.env(
-        "GIT_COMMITTER_DATE",
-        format!("2025-01-0{day}T12:00:00+02:00"),
-    );
-    let output = command.current_dir(sandbox.path("")).output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
-}
+use crate::{Sandbox, git};
 
 fn commit(sandbox: &Sandbox, day: u32) -> String {
     git(sandbox, "commit --allow-empty --no-gpg-sign -m m", day);

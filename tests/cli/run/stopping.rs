@@ -125,6 +125,31 @@ fn a_signal_cancels_the_run_keeps_its_results_and_lets_teardown_run() {
 }
 
 #[test]
+fn a_bisection_leaves_no_checkout_after_ctrl_c_or_kill_9() {
+    for signal in [Signal::INT, Signal::KILL] {
+        let sandbox = Sandbox::new();
+        sandbox.repository(&["1", "2", "3"]);
+        let step = step(
+            "wait",
+            "test -e {{ checkout }}/cost && touch started; sleep 600",
+        );
+        sandbox.write("test.json", manifest("Scenario", json!({"steps": [step]})));
+        fs::create_dir(sandbox.path("tmp")).unwrap();
+        let mut command = sandbox.command(&["bisect", "test.json", "--good=@~2", "--bad=@"]);
+        command.env("TMPDIR", sandbox.path("tmp")).process_group(0);
+        let mut running = Running(&sandbox, command.stderr(Stdio::null()).spawn().unwrap());
+        running.wait_for("started");
+        running.signal(signal);
+        if signal == Signal::INT {
+            running.ends_cleanly(3);
+        } else {
+            running.1.wait().unwrap();
+            wait_until(|| sandbox.leftovers().is_empty());
+        }
+    }
+}
+
+#[test]
 fn a_second_ctrl_c_does_not_wait_for_teardown() {
     let sandbox = Sandbox::new();
     let mut running = sandbox.start(json!({

@@ -30,6 +30,7 @@ pub(crate) fn collect<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<Metr
         if let (Object::Run(run), Phase::Succeeded | Phase::Failed) = (object, phase)
             && let (Some(status), Some(owner)) = (&run.status, &run.meta.owner)
             && owner.kind == Kind::Scenario
+            && !run.spec.get().is_ok_and(|it| it.is_apart())
         {
             let key = [run.meta.namespace.as_str(), &owner.name];
             let kept = latest.entry(key).or_insert(status);

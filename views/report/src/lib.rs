@@ -10,7 +10,7 @@ pub mod plot;
 mod terminal;
 mod values;
 
-pub use data::{Report, full_summary, history, jobs, scenario_name, verdict};
+pub use data::{Report, full_summary, history, history_name, jobs, scenario_name, verdict};
 pub use exit::Exit;
 pub use formats::{Format, Secrets, escape_formula, html, text};
 pub use terminal::json::write_json;

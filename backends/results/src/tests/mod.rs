@@ -1,6 +1,7 @@
 //! One suite for both kinds of store. `tests/run postgres` starts the server for the second.
 
 mod alerts;
+mod investigations;
 mod machines;
 mod moves;
 mod points;

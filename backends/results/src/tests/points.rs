@@ -271,7 +271,7 @@ fn a_newer_schema_is_refused_untouched(place: Place) {
     let mut open = place.store();
     let database = place.database();
     database
-        .script("UPDATE benchfold_store SET version = 2")
+        .script("UPDATE benchfold_store SET version = 99")
         .unwrap();
     let errors = [
         Store::create(&place.location).err(),
@@ -283,7 +283,7 @@ fn a_newer_schema_is_refused_untouched(place: Place) {
             error
                 .unwrap()
                 .to_string()
-                .contains("its schema has version 2")
+                .contains("its schema has version 99")
         );
     }
     let revision = database.value("SELECT revision FROM benchfold_store", &[]);

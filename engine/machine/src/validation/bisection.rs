@@ -41,7 +41,7 @@ pub(super) fn check(spec: &ScenarioSpec, cells: &mut Vec<u32>) -> Result<(), Fie
     ];
     let conflicts = conflicts.map(|(is_set, field)| (is_set, field, "does not go with `bisect`"));
     rules::check(&FieldPath::spec(), conflicts)?;
-    check_candidates(bisect, &path.field("candidates"))?;
+    check_candidates(spec, bisect, &path.field("candidates"))?;
     rules::check_len(&bisect.metrics, MAX_METRICS, &path.field("metrics"))?;
     let is_axis = |name: &String| spec.matrix.iter().any(|axis| axis.name == *name);
     let lists = |it: &Step| {
@@ -112,7 +112,11 @@ pub(super) fn check(spec: &ScenarioSpec, cells: &mut Vec<u32>) -> Result<(), Fie
     Ok(())
 }
 
-fn check_candidates(bisect: &Bisect, path: &FieldPath) -> Result<(), FieldError> {
+fn check_candidates(
+    spec: &ScenarioSpec,
+    bisect: &Bisect,
+    path: &FieldPath,
+) -> Result<(), FieldError> {
     let all = &bisect.candidates;
     rules::check_len(all, Bisect::MAX_CANDIDATES, path)?;
     if all.len() < 2 {
@@ -123,7 +127,9 @@ fn check_candidates(bisect: &Bisect, path: &FieldPath) -> Result<(), FieldError>
             "take more than the limit of {MAX_CANDIDATES_KIB} KiB"
         )));
     }
-    for (at, name) in all.iter().enumerate() {
+    // A build's name may be any text.
+    let builds = BTreeSet::from_iter(spec.builds.iter().map(|it| &it.name));
+    for (at, name) in all.iter().enumerate().filter(|it| !builds.contains(it.1)) {
         History::check_name(name).map_err(|cause| path.item(at).error(cause))?;
     }
     first_duplicate(all.iter()).map_or(Ok(()), |(at, name)| {

@@ -7,11 +7,14 @@ use super::pair::Pair;
 
 /// How much of the machine's recent speed its latest pair makes up.
 const SMOOTHING: f64 = 0.2;
+const REFITS: usize = 3;
 
-/// The normal equations.
-#[derive(Clone)]
+/// The rows, and their normal equations.
 pub(super) struct Regression {
     segments: usize,
+    /// For each segment, its factor in each row.
+    columns: Vec<Vec<f64>>,
+    values: Vec<f64>,
     gram: Vec<f64>,
     cross: Vec<f64>,
     pub(super) squares: f64,
@@ -37,6 +40,8 @@ impl Regression {
     fn new(segments: usize) -> Self {
         Self {
             segments,
+            columns: vec![Vec::new(); segments],
+            values: Vec::new(),
             gram: vec![0.0; segments * segments],
             cross: vec![0.0; segments],
             squares: 0.0,
@@ -80,6 +85,8 @@ impl Regression {
             (line.iter_mut().zip(row)).for_each(|(sum, other)| *sum += own * other);
             self.cross[at] += own * value;
         }
+        (self.columns.iter_mut().zip(row)).for_each(|(column, it)| column.push(*it));
+        self.values.push(value);
         self.squares += value * value;
         self.rows += 1.0;
     }
@@ -87,8 +94,17 @@ impl Regression {
     /// These rows and those of `other`, each of which counts `weight` times.
     pub(super) fn joined(&self, other: &Self, weight: f64) -> Self {
         let sum = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a + weight * b).collect();
+        let chain = |(a, b): (&Vec<f64>, &Vec<f64>)| {
+            Vec::from_iter(
+                a.iter()
+                    .copied()
+                    .chain(b.iter().map(|it| it * weight.sqrt())),
+            )
+        };
         Self {
             segments: self.segments,
+            columns: self.columns.iter().zip(&other.columns).map(chain).collect(),
+            values: chain((&self.values, &other.values)),
             gram: sum(&self.gram, &other.gram),
             cross: sum(&self.cross, &other.cross),
             squares: self.squares + weight * other.squares,
@@ -135,6 +151,57 @@ impl Regression {
             total += lengths[last];
             self.solve(vec![vec![gram / total / total, cross / total]], prior)
         })
+    }
+
+    /// Fits again, with rows that are far off counting less, and none as more than `limit` off. One
+    /// spike can then not rule a hypothesis out. Each term is some segments with their shares of a rise.
+    pub(super) fn refit(
+        &self,
+        terms: &[Vec<(usize, f64)>],
+        fit: &mut Fit,
+        prior: Prior,
+        limit: f64,
+    ) {
+        let column = |term: &Vec<(usize, f64)>| {
+            let mut sum = vec![0.0; self.values.len()];
+            for (segment, share) in term {
+                (sum.iter_mut().zip(&self.columns[*segment]))
+                    .for_each(|(sum, it)| *sum += share * it);
+            }
+            sum
+        };
+        let (columns, mut residuals) = (
+            Vec::from_iter(terms.iter().map(column)),
+            self.values.clone(),
+        );
+        let shift = |residuals: &mut [f64], column: &[f64], by: f64| {
+            (residuals.iter_mut().zip(column)).for_each(|(residual, it)| *residual -= by * it);
+        };
+        for (column, coefficient) in columns.iter().zip(&fit.coefficients) {
+            shift(&mut residuals, column, *coefficient);
+        }
+        for _ in 0..REFITS {
+            for (column, coefficient) in columns.iter().zip(&mut fit.coefficients) {
+                let (mut pull, mut weights) =
+                    (prior.weight * (prior.mean - *coefficient), prior.weight);
+                for (residual, it) in residuals.iter().zip(column) {
+                    let off = residual * residual / (limit * limit);
+                    let weight = it / (1.0 + off * off);
+                    (pull, weights) = (pull + weight * residual, weights + weight * it);
+                }
+                *coefficient += pull / weights;
+                shift(&mut residuals, column, pull / weights);
+            }
+        }
+        let penalty = fit
+            .coefficients
+            .iter()
+            .map(|it| prior.weight * (it - prior.mean) * (it - prior.mean));
+        fit.squares = residuals
+            .iter()
+            .map(|it| (it * it).min(limit * limit))
+            .chain(penalty)
+            .sum();
     }
 
     /// Gauss-Jordan elimination. The prior makes the matrix positive definite, so it needs no pivoting.

@@ -1,3 +1,4 @@
+mod bisections;
 mod common_mode;
 mod comparisons;
 mod shifts;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use benchfold_events::{
     BenchmarkJob, CommonStatus, Parameters, Phase, Placement, Progress, ScenarioSpec, Span, Stage,
+    short_commit,
 };
 use benchfold_text::safe;
 
@@ -102,7 +103,12 @@ fn job_label(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> 
     let (Ok(spec), Some(placement)) = (job.spec.get(), placement(job)) else {
         return job.meta.name.clone();
     };
-    let mut details = Vec::from_iter(placement.build.clone());
+    let mut details = Vec::from_iter(
+        placement
+            .build
+            .as_deref()
+            .map(|it| short_commit(it).to_owned()),
+    );
     let mut steps = scenario.setup.iter().chain(&scenario.teardown);
     let step = steps.find(|it| it.name == placement.step);
     let axes = scenario.matrix.iter();

@@ -235,6 +235,14 @@ pub fn full_summary<'a>(
     is_truncated.then(|| summarise(run, jobs))
 }
 
+/// The history that a Run is part of: its Scenario's or, for a bisection, one of its own.
+pub fn history_name(run: &Run) -> &str {
+    match run.spec.get().is_ok_and(|it| it.is_apart()) {
+        true => &run.meta.name,
+        false => scenario_name(&run.meta),
+    }
+}
+
 /// The name of a Run's Scenario. It groups Runs into one history even if that is recreated.
 pub fn scenario_name(run: &Meta) -> &str {
     let owner = run.owner.as_ref().filter(|it| it.kind == Kind::Scenario);

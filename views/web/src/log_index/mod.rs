@@ -9,10 +9,10 @@ mod tests;
 use std::collections::BTreeMap;
 
 use benchfold_core::{Entry, Position, Replay};
-use benchfold_events::{Event, Kind, Meta, Object, Outcome, Phase, Time, Uid, Version};
+use benchfold_events::{Event, Kind, Object, Outcome, Phase, Time, Uid, Version};
 use benchfold_files::{Header, Record};
 use benchfold_machine::Controller;
-use benchfold_report::scenario_name;
+use benchfold_report::history_name;
 
 use compressed_list::CompressedList;
 use record_summary::RecordSummary;
@@ -44,7 +44,7 @@ pub struct ObjectHistory {
     pub namespace: String,
     /// Its name.
     pub name: String,
-    /// For a Run, the name of its Scenario. For any other object, its own name.
+    /// For a Run, the name of its Scenario. For an alert's investigation and any other object, its own name.
     pub scenario: String,
     pub(crate) created: Time,
     owner: Option<Uid>,
@@ -129,10 +129,10 @@ impl LogIndex {
             }
             return;
         };
-        let (kind, meta) = (object.kind(), object.meta());
+        let meta = object.meta();
         if last.is_none_or(|last| last.version != meta.version) {
             let history = self.histories.entry(uid);
-            let history = history.or_insert_with(|| ObjectHistory::new(kind, meta));
+            let history = history.or_insert_with(|| ObjectHistory::new(object));
             history.revisions.push(Revision {
                 since,
                 version: meta.version,
@@ -145,14 +145,15 @@ impl LogIndex {
 }
 
 impl ObjectHistory {
-    fn new(kind: Kind, meta: &Meta) -> Self {
+    fn new(object: &Object) -> Self {
+        let (kind, meta) = (object.kind(), object.meta());
         Self {
             uid: meta.uid,
             kind,
             namespace: meta.namespace.clone(),
             name: meta.name.clone(),
-            scenario: match kind {
-                Kind::Run => scenario_name(meta).to_owned(),
+            scenario: match object {
+                Object::Run(run) => history_name(run).to_owned(),
                 _ => meta.name.clone(),
             },
             created: meta.created,

@@ -17,6 +17,16 @@ pub(crate) fn is_slow(run: Uid) -> bool {
     run.0.as_u128().is_multiple_of(3)
 }
 
+/// The number in the name of a trigger's build.
+fn build_number(name: &str) -> Option<u64> {
+    name.strip_prefix("cache:")?.split(' ').next()?.parse().ok()
+}
+
+/// Whether a bisection finds this build of a Scenario slow: from some build on, all are.
+pub(crate) fn is_slow_build(scenario: Uid, name: &str) -> bool {
+    build_number(name).is_some_and(|it| u128::from(it) > scenario.0.as_u128() % 6)
+}
+
 impl World {
     pub(crate) fn has_output(&self, record: &PodRecord) -> bool {
         !record.output_lost && self.cluster.pod(record.uid).is_some()
@@ -36,7 +46,13 @@ impl World {
             let expected = request.results.expect.iter().map(String::as_str);
             let build = record.placement().and_then(|it| it.build.as_deref());
             let run = self.history.owner(record.benchmark_job);
-            let slow = run.is_some_and(is_slow) && build != Some("base");
+            let is_bisection = run
+                .and_then(|it| self.history.scenario_of(it)?.bisect.as_ref())
+                .is_some();
+            let slow = match run.and_then(|it| self.history.owner(it)).zip(build) {
+                Some((scenario, build)) if is_bisection => is_slow_build(scenario, build),
+                _ => run.is_some_and(is_slow) && build != Some("base"),
+            };
             let speed = if slow { 50.0 } else { 100.0 } + record.marker % 100.0 / 1000.0;
             let noise = record
                 .spec
@@ -53,6 +69,15 @@ impl World {
             };
             output.metrics = expected.chain([MARKER]).map(metric).collect();
         }
-        Outcome::Output(output)
+        if request.candidates {
+            let end = |name| build_number(record.spec.parameters.0.get(name)?.as_str()?);
+            let between = end("good")
+                .zip(end("bad"))
+                .map_or(0..0, |(good, bad)| good + 1..bad);
+            output.text = between
+                .map(|it| format!("fetching the list\ncache:{it}\n"))
+                .collect();
+        }
+        Outcome::Output(output.for_request(request))
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use benchfold_core::Input;
 use benchfold_events::{
-    AlertList, AlertSummary, Event, Outcome, RunRecord, Scope, SeriesBaseline, SeriesChange,
-    StoreRequest, Subscription, Uid,
+    AlertList, AlertState, AlertSummary, Event, Outcome, RunRecord, Scope, SeriesBaseline,
+    SeriesChange, StoreRequest, Subscription, Uid,
 };
 
+use super::output::SPEED;
 use super::requests::{Request, unknown};
 use crate::simulator::{Fault, Pid, SimEvent, World};
 
@@ -24,7 +25,8 @@ pub(crate) struct Alert {
     scope: Scope,
     summary: AlertSummary,
     pub(crate) is_accepted: bool,
-    sent_to: BTreeSet<String>,
+    /// Each recipient, with a message that it has sent.
+    sent_to: BTreeSet<(String, String)>,
 }
 
 /// A process's watch on the alerts of one Scenario.
@@ -45,10 +47,19 @@ pub(crate) fn level_of(scope: &Scope) -> Option<f64> {
 }
 
 impl Store {
+    pub(crate) fn is_investigated(&self, alert: &str) -> bool {
+        (self.alerts.iter()).any(|it| it.summary.id == alert && it.summary.investigation.is_some())
+    }
+
     pub(crate) fn list(&self, Subscription { scope, recipient }: &Subscription) -> AlertList {
         let open = (self.alerts.iter().rev()).filter(|it| it.scope == *scope && !it.is_accepted);
+        let has_sent = |alert: &Alert, id: String| alert.sent_to.contains(&(recipient.clone(), id));
+        let open = open.filter(|it| {
+            it.summary.state != AlertState::NotReproduced
+                || has_sent(it, it.summary.id.clone()) && !has_sent(it, it.summary.message_id())
+        });
         let summary = |alert: &Alert| AlertSummary {
-            sent: alert.sent_to.contains(recipient),
+            sent: has_sent(alert, alert.summary.message_id()),
             ..alert.summary.clone()
         };
         AlertList {
@@ -85,11 +96,17 @@ impl World {
                 return Outcome::Baselines(vec![baseline; request.series.len()]);
             }
             StoreRequest::WatchAlerts(..) => {}
-            StoreRequest::WriteInvestigation(..) => {}
+            StoreRequest::WriteInvestigation(scope, id, found) => {
+                let alerts = self.store.alerts.iter_mut();
+                for alert in alerts.filter(|it| it.summary.id == *id && it.scope == *scope) {
+                    alert.summary.state = found.state().unwrap_or_default();
+                    alert.summary.investigation = Some(found.clone());
+                }
+            }
             StoreRequest::MarkSent(Subscription { recipient, .. }, id) => {
                 let alerts = self.store.alerts.iter_mut();
-                for alert in alerts.filter(|it| it.summary.id == *id) {
-                    alert.sent_to.insert(recipient.clone());
+                for alert in alerts.filter(|it| id.split('/').next() == Some(&it.summary.id)) {
+                    alert.sent_to.insert((recipient.clone(), id.clone()));
                 }
             }
         }
@@ -98,16 +115,30 @@ impl World {
     }
 
     fn maybe_raise_alert(&mut self, record: &RunRecord) {
-        let Some(result) = record.results.last().filter(|_| self.random.percent(50)) else {
+        let spec = self.history.scenario_of(record.uid);
+        let is_triggered =
+            spec.is_some_and(|it| !it.triggers.is_empty()) && record.commits.len() > 1;
+        let speed = record
+            .results
+            .iter()
+            .rfind(|it| is_triggered && it.series.metric == SPEED);
+        let chance = if speed.is_some() { 90 } else { 50 };
+        let Some(result) = speed
+            .or(record.results.last())
+            .filter(|_| self.random.percent(chance))
+        else {
             return;
         };
         let index = self.store.alerts.len();
-        let (name, change) = (result.series.to_string(), 0.2);
+        let (name, change) = (result.series.to_string(), -0.5);
         self.store.alerts.push(Alert {
             scope: record.scope.clone(),
             summary: AlertSummary {
                 id: format!("a{index}"),
-                last_good: "earlier".to_owned(),
+                last_good: speed
+                    .filter(|it| it.commit > 0)
+                    .map_or("earlier", |_| &record.commits[0])
+                    .to_owned(),
                 first_bad: record.commits[result.commit].clone(),
                 series: vec![SeriesChange { name, change }],
                 ..AlertSummary::default()
@@ -115,7 +146,7 @@ impl World {
             is_accepted: false,
             sent_to: BTreeSet::new(),
         });
-        if self.random.percent(40) {
+        if self.random.percent(if speed.is_some() { 15 } else { 40 }) {
             let delay = self.random.delay(300);
             self.after(delay, SimEvent::AcceptAlert(index));
         }

@@ -4,6 +4,7 @@ mod analyses;
 pub(super) mod automation;
 mod commands;
 pub(super) mod history;
+pub(super) mod investigations;
 pub(super) mod setup;
 
 use benchfold_events::Kind;

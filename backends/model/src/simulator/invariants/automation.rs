@@ -63,8 +63,17 @@ impl World {
             self.history.cover("contended lock");
         }
         let locked = |run: &Run| run.status.as_ref()?.progress.lock_time;
-        let asked = |run: &Run| run.status.as_ref()?.start_time;
-        if locked(old) == locked(run) || self.history.disturbed_until > Time::UNIX_EPOCH {
+        let queued = |run: &Run| run.status.as_ref()?.progress.queue_time;
+        let asked = |run: &Run| queued(run).or(run.status.as_ref()?.start_time);
+        let is_paused = |uid: &Uid| {
+            matches!(self.history.object(*uid), Some(Object::Run(it)) if queued(it).is_some() && locked(it).is_none())
+                && *uid != run.meta.uid
+                && self.history.share_a_lock(run.meta.uid, *uid)
+        };
+        if locked(old) < locked(run) && self.history.unfinished.iter().any(is_paused) {
+            self.history.cover("Run between two pairs");
+        }
+        if locked(old) >= locked(run) || self.history.disturbed_until > Time::UNIX_EPOCH {
             return Ok(());
         }
         let is_passed = |uid: &Uid| match self.history.object(*uid) {

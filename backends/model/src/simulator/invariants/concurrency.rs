@@ -42,6 +42,14 @@ impl World {
         let run = history.owner(record.benchmark_job);
         let scenario = |run: Option<Uid>| run.and_then(|run| history.owner(run));
         let trial_of = |record: &PodRecord| record.placement().map(|it| (it.stage, it.trial));
+        let outlasts_locks = |record: &PodRecord| {
+            let spec = history
+                .owner(record.benchmark_job)
+                .and_then(|it| history.scenario_of(it));
+            record.spec.service
+                && trial_of(record) == Some((Stage::Setup, 0))
+                && spec.is_some_and(|it| it.bisect.is_some())
+        };
         let mut trials = BTreeSet::from_iter(trial_of(record).map(|(_, trial)| trial));
         for &other in others.iter().filter(|other| other.job != record.job) {
             let other_run = history.owner(other.benchmark_job);
@@ -53,6 +61,11 @@ impl World {
             };
             let apart = match (trial_of(second), trial_of(first)) {
                 _ if other.benchmark_job == record.benchmark_job => false,
+                // A bisection's services stay while it gives its locks up.
+                _ if run != other_run && (outlasts_locks(record) || outlasts_locks(other)) => true,
+                (Some((Stage::Setup, _)), Some((Stage::Setup, _))) if outlasts_locks(second) => {
+                    true
+                }
                 (Some(_), Some(_)) if run != other_run => {
                     let runs = run.zip(other_run);
                     (scenario(run).is_none() || scenario(run) != scenario(other_run))

@@ -5,6 +5,7 @@ mod automation;
 mod cold_start;
 mod commands;
 mod concurrency;
+mod investigations;
 mod objects;
 mod profiles;
 mod quiescence;
@@ -116,10 +117,14 @@ impl World {
             Invariant::Explained.require(explained, "gives no reason")?;
         }
         match (old, object) {
-            (Some(Scenario(old)), Scenario(new)) => self.check_schedule(Some(old), new),
+            (Some(Scenario(old)), Scenario(new)) => {
+                self.check_daily_budget(old, new)?;
+                self.check_schedule(Some(old), new)
+            }
             (_, Scenario(new)) => self.check_schedule(None, new),
             (Some(Run(old)), Run(new)) => {
                 self.check_lock_order(old, new)?;
+                self.check_bisection(old, new)?;
                 self.check_run(Some(old), new)
             }
             (_, Run(new)) => {

@@ -2,6 +2,7 @@
 
 use benchfold_events::{Fingerprint, Object, Phase, Reason, Scenario, Span, Uid, keys};
 use benchfold_machine::Experiment;
+use itertools::Itertools;
 
 use super::{about, is_current, is_final, placement, reason};
 use crate::simulator::{CheckResult, Fault, Invariant, Violation, World};
@@ -134,7 +135,13 @@ impl World {
         let mirrored = shown.is_none_or(|it| it.phase == status.common.phase);
         Invariant::Explained.require(mirrored, "does not show how its Run ended")?;
         let max = spec.history_limit.unwrap_or(10).max(1) as usize;
-        let pruned = self.cluster.dependents(scenario.meta.uid).count() <= max;
+        let runs = self.cluster.dependents(scenario.meta.uid);
+        let counts = runs.counts_by(|it| {
+            self.history
+                .scenario_of(it.meta().uid)
+                .is_some_and(|it| it.bisect.is_some())
+        });
+        let pruned = counts.values().all(|count| *count <= max);
         Invariant::Settles.require(pruned || self.is_store_down(), "keeps too many Runs")
     }
 }

@@ -71,6 +71,10 @@ impl World {
         if spec.scenario.analysis.is_some() && status.progress.stopped.is_none() {
             self.check_verdict(run.meta.uid, &status.judgement)?;
         }
+        if spec.scenario.bisect.is_some() {
+            self.check_images(run.meta.uid, status)?;
+            return self.check_outcome(run, &spec.scenario, status);
+        }
         self.check_teardown(run.meta.uid, &spec.scenario, status)?;
         self.check_images(run.meta.uid, status)?;
         self.check_left_out(run.meta.uid, &spec.scenario, &status.progress)?;

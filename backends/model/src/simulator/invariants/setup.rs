@@ -90,7 +90,11 @@ impl World {
         let Some(own) = placement(job) else {
             return true;
         };
-        let mut earlier = spec.setup.iter().take_while(|it| it.name != own.step);
+        let earlier = spec.setup.iter().take_while(|it| it.name != own.step);
+        // A bisection does first what all of its builds share.
+        let is_later =
+            |it: &Step| spec.bisect.is_some() && own.build.is_none() && it.is_for_each(Step::BUILD);
+        let mut earlier = earlier.filter(|it| !is_later(it));
         earlier.all(|step| {
             let jobs = self.history.setup_of(run);
             let jobs = jobs.filter(|it| placement(it).is_some_and(|it| it.step == step.name));

@@ -8,6 +8,7 @@ use benchfold_machine::{Experiment, as_text};
 use itertools::Itertools;
 
 use super::about;
+use super::investigations::alert_of;
 use crate::simulator::environment::output::{MARKER, SPEED};
 use crate::simulator::environment::store::level_of;
 use crate::simulator::history::Channel;
@@ -65,21 +66,28 @@ fn commit_of(run: &Run, spec: &ScenarioSpec, build: Option<&String>) -> String {
     }
 }
 
-/// The alert that `action` sends, and how.
-fn alert_in(action: &Action) -> Option<(String, &str, Channel)> {
+/// An alert is sent when it is raised, and once more when it has been investigated.
+fn message_of(alert: &str, is_investigated: bool) -> String {
+    format!("{alert}{}", if is_investigated { "'s outcome" } else { "" })
+}
+
+/// Who sends which message by `action`, and how.
+fn alert_in(action: &Action) -> Option<(String, String, Channel)> {
     match action {
         Action::Announce(event) if event.cause.reason == "Alert" => {
-            let (id, _) = event
-                .cause
-                .message
-                .strip_prefix("alert ")?
-                .split_once(':')?;
+            let message = event.cause.message.strip_prefix("alert ")?;
+            let (id, rest) = message.split_at(message.find([':', ' '])?);
+            let id = message_of(id, rest.starts_with(" is "));
             let recipient = format!("{}/{}", event.subject.namespace, event.subject.name);
             Some((recipient, id, Channel::Event))
         }
         Action::PostAlert(post) => {
             let recipient = format!("{}/{}", post.namespace, post.scenario);
-            Some((recipient, &post.alert.id, Channel::Webhook))
+            Some((
+                recipient,
+                message_of(&post.alert.id, post.alert.investigation.is_some()),
+                Channel::Webhook,
+            ))
         }
         _ => None,
     }
@@ -169,7 +177,10 @@ impl World {
             .alert_watches
             .get(&scenario)
             .map(|it| &it.first.alerts);
-        let is_marked = first.into_iter().flatten().any(|it| it.id == id && it.sent);
+        let is_marked = first
+            .into_iter()
+            .flatten()
+            .any(|it| message_of(&it.id, it.investigation.is_some()) == id && it.sent);
         let is_known = (process.answered).contains(&(scenario, format!("{channel:?} {id}")));
         let detail = format_args!("alert {id} is sent again by {channel:?}");
         Invariant::Once.require(!is_marked && !is_known, detail)
@@ -182,7 +193,7 @@ impl World {
                 || channel == Channel::Event && matches!(outcome, Outcome::Refused(..)))
         {
             self.history.last_unlisted_event = self.now;
-            (self.history.deliveries).insert((recipient, id.to_owned(), channel));
+            (self.history.deliveries).insert((recipient, id, channel));
         }
     }
 
@@ -192,10 +203,26 @@ impl World {
         Some(format!("{channel:?} {id}"))
     }
 
+    /// Whether the store has all that it is to have of a Run.
+    pub(super) fn is_stored(&self, object: &Object) -> bool {
+        match object {
+            Object::Run(run) if let Some(alert) = alert_of(run) => {
+                object
+                    .common()
+                    .is_none_or(|it| it.phase == Phase::Cancelled)
+                    || self.store.is_investigated(alert)
+            }
+            _ => self.store.runs.contains(&object.meta().uid),
+        }
+    }
+
     /// What must hold of an object once nothing more happens.
     pub(super) fn check_store_ended(&mut self, object: &Object) -> CheckResult {
         match object {
             _ if !self.external.policy.store => Ok(()),
+            Object::Run(run) if alert_of(run).is_some() => {
+                Invariant::Stored.require(self.is_stored(object), "is never stored")
+            }
             Object::Run(run) => {
                 let mut storage = run.status.iter().flat_map(|it| &it.storage);
                 let is_stored = self.store.runs.contains(&run.meta.uid);
@@ -218,7 +245,15 @@ impl World {
             recipient: recipient.clone(),
         });
         let shown = scenario.status.iter().flat_map(|it| &it.alerts);
-        Invariant::Stored.require(shown.eq(&list.alerts), "does not show the open alerts")?;
+        // Only a Scenario that investigates has more to say of an alert than the store does.
+        let shown = shown
+            .cloned()
+            .update(|it| spec.investigate.iter().for_each(|_| it.message.clear()));
+        Invariant::Stored.require(
+            shown.eq(list.alerts.clone()),
+            "does not show the open alerts",
+        )?;
+        self.check_investigated(scenario)?;
         if self.store.alerts.iter().any(|it| it.is_accepted) {
             self.history.cover("accepted alert");
         }
@@ -226,7 +261,11 @@ impl World {
         for alert in list.alerts {
             for channel in [Channel::Event].into_iter().chain(webhook) {
                 self.history.cover(&format!("alert by {channel:?}"));
-                let delivery = (recipient.clone(), alert.id.clone(), channel);
+                let delivery = (
+                    recipient.clone(),
+                    message_of(&alert.id, alert.investigation.is_some()),
+                    channel,
+                );
                 let is_sent = alert.sent && self.history.deliveries.contains(&delivery);
                 let detail = format_args!("never sends alert {} by {channel:?}", alert.id);
                 Invariant::Stored.require(is_sent, detail)?;

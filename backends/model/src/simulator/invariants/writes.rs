@@ -4,6 +4,7 @@ use benchfold_core::ActionId;
 use benchfold_events::{Action, Kind, Object, StopReason, StoreRequest, Uid, keys};
 
 use super::commands::copy_of;
+use super::investigations::{alert_of, is_of_earlier_pair};
 use super::{about, is_final, placement};
 use crate::simulator::environment::requests::is_write;
 use crate::simulator::history::{Child, History};
@@ -62,6 +63,11 @@ impl World {
             Action::Store(request) if let StoreRequest::Write(record) = &**request => {
                 return self.check_record(record);
             }
+            Action::Store(request)
+                if let StoreRequest::WriteInvestigation(_, id, found) = &**request =>
+            {
+                return self.check_stored_outcome(id, found);
+            }
             Action::CreateRun(new) => (&new.owner, Child::Run(new.spec.number)),
             Action::CreateJob(new) => (&new.owner, Child::Job(new.name.clone())),
             Action::CreateCustom(new) => (&new.owner, Child::Job(new.name.clone())),
@@ -118,7 +124,7 @@ impl World {
             Action::Delete(target, _)
                 if target.kind == Kind::Run
                     && self.external.policy.store
-                    && !self.store.runs.contains(&target.uid) =>
+                    && !self.is_stored(object) =>
             {
                 Invariant::Stored.violated("is pruned before it is stored")
             }
@@ -147,7 +153,8 @@ impl World {
                     return None;
                 };
                 let latest = scenario.status.as_ref()?.latest_run.as_ref()?;
-                return Some(is_final(object) && latest.uid != meta.uid);
+                let is_stray = matches!(object, Object::Run(it) if alert_of(it).is_some() && it.status.is_none());
+                return Some(is_final(object) && latest.uid != meta.uid || is_stray);
             }
             Object::BenchmarkJob(job) => {
                 let index = placement(job)?.index;
@@ -162,7 +169,11 @@ impl World {
                 };
                 let status = run.status.as_ref()?;
                 let is_settled = status.progress.settled.count() == status.progress.total;
-                return Some(status.common.phase.is_final() || is_settled);
+                return Some(
+                    status.common.phase.is_final()
+                        || is_settled
+                        || is_of_earlier_pair(object, &status.progress),
+                );
             }
             Object::Job(_) => meta.uid,
             // Its custom resource is gone, so nothing will ever report that the pod succeeded.

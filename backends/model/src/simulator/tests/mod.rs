@@ -30,6 +30,10 @@ pub(super) fn world_of(seed: u64) -> World {
     let mut manifests = generator::manifests(&mut random);
     generator::setup::extend(&mut manifests, &mut random);
     let has_store = generator::history::extend(&mut manifests, &mut Random::new(!seed));
+    let mut own = Random::new(seed << 32);
+    if has_store && own.percent(50) {
+        generator::investigations::extend(&mut manifests, &mut own);
+    }
     let timings = PodTimings {
         start_up: Span::millis(800),
         step: Span::seconds(random.between(1, 4)),
@@ -67,6 +71,7 @@ pub(super) fn world_of(seed: u64) -> World {
     world.queue_commands();
     if has_store {
         world.queue_history_edits();
+        world.queue_builds_to_investigate();
     }
     world
 }
@@ -244,6 +249,14 @@ fn every_seed_keeps_the_invariants() {
         "against history: Some(Unchanged)",
         "against history: None",
         "unread history",
+        "bisection Found",
+        "bisection Narrowed",
+        "bisection NotReproduced",
+        "skipped candidate",
+        "listed candidates",
+        "builds that were not run",
+        "investigation on the next day",
+        "Run between two pairs",
     ]
     .map(str::to_owned);
     for name in faults

@@ -365,6 +365,139 @@ spec:
                 - metric
                 - better
                 type: object
+              bisect:
+                description: Makes the Run a bisection. `benchfold bisect` and `investigate` set it.
+                properties:
+                  alert:
+                    description: The id of the alert that gets the outcome.
+                    type: string
+                  candidates:
+                    description: "Commits, images or versions, from the good one to the bad one; at most 10,000. Each is run as a build: the one of that name in `builds`, or else one with `parameter` and `parameters`."
+                    items:
+                      type: string
+                    type: array
+                  earlier:
+                    description: What an interrupted bisection of the same candidates had measured.
+                    properties:
+                      better:
+                        description: Whether its lower or higher values are better.
+                        enum:
+                        - lower
+                        - higher
+                        type: string
+                      pairs:
+                        description: The pairs, in the order of time.
+                        items:
+                          description: >-
+                            Two trials, one straight after the other. Candidates count from 0, which is the
+                            good one.
+                          properties:
+                            cell:
+                              description: Its cell. Cells count from 0, without those that are left out.
+                              minimum: 0
+                              type: integer
+                            newer:
+                              description: The newer candidate.
+                              minimum: 0
+                              type: integer
+                            newerValue:
+                              description: The newer candidate's.
+                              type: number
+                            older:
+                              description: The older candidate.
+                              minimum: 0
+                              type: integer
+                            olderValue:
+                              description: The older candidate's sample of the series, if it gave one.
+                              type: number
+                            purpose:
+                              description: Why the pair was chosen.
+                              enum:
+                              - Confirm
+                              - Search
+                              - Check
+                              type: string
+                          type: object
+                        type: array
+                      series:
+                        description: The series.
+                        properties:
+                          build:
+                            description: The build, if it shares its commit with a later one.
+                            type: string
+                          metric:
+                            description: The metric.
+                            type: string
+                          parameters:
+                            description: The matrix values of the cell.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          step:
+                            description: The step; empty for a query.
+                            type: string
+                          unit:
+                            description: Its base unit.
+                            type: string
+                        type: object
+                    required:
+                    - series
+                    - pairs
+                    type: object
+                  incomplete:
+                    description: >-
+                      Whether builds may be missing among the candidates. No single one is then
+                      blamed.
+                    type: boolean
+                  listedBy:
+                    description: The setup step that prints the candidates between the good one and the bad one.
+                    type: string
+                  maxTrials:
+                    description: The most trials, with warm-ups and earlier ones; from 2 to 2,000.
+                    minimum: 0
+                    type: integer
+                  metrics:
+                    description: >-
+                      What may have got worse. The first metric that is seen to have is then followed
+                      alone.
+                    items:
+                      description: Selects metrics of a trial's steps.
+                      properties:
+                        better:
+                          description: "Whether lower or higher values are better. Default: as the parser says."
+                          enum:
+                          - lower
+                          - higher
+                          type: string
+                        cell:
+                          description: "Only the cells that have these values. Default: all."
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        metric:
+                          description: The metric's name, in which `*` matches any text.
+                          type: string
+                        step:
+                          description: "The step that reports it. Default: any."
+                          type: string
+                        threshold:
+                          description: "The smallest change that matters, as a fraction. Default: 0.05."
+                          type: number
+                      required:
+                      - metric
+                      type: object
+                    type: array
+                  parameter:
+                    description: The parameter that takes a candidate's name.
+                    type: string
+                  parameters:
+                    description: More parameters for each candidate, as for a build.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - candidates
+                - parameter
+                - metrics
+                - maxTrials
+                type: object
               builds:
                 description: Versions to compare. The first is the base.
                 items:
@@ -422,6 +555,55 @@ spec:
                 description: "How many finished Runs to keep. The latest is always kept. Editing this does not start a Run. Default: 10."
                 minimum: 0
                 type: integer
+              investigate:
+                description: >-
+                  Confirms each new alert by measuring again, and finds its commit. Editing this
+                  does not start a Run.
+                properties:
+                  candidates:
+                    description: "A step that gets `{{ good }}` and `{{ bad }}`, and prints the candidates between them, one a line and oldest first. Default: the builds that the triggers have seen."
+                    properties:
+                      container:
+                        description: "The container that prints them. Default: the first."
+                        type: string
+                      name:
+                        description: "Its name. Default: candidates."
+                        type: string
+                      parameters:
+                        description: Values for the template. They override inherited ones.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      retries:
+                        description: "How many times to retry it; at most 20. Default: 0."
+                        minimum: 0
+                        type: integer
+                      startTimeout:
+                        description: "The longest wait for it to start. Default: 10m."
+                        pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
+                        type: string
+                      template:
+                        description: A complete pod template.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "The longest that it may run. Default: 24h."
+                        pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
+                        type: string
+                    required:
+                    - template
+                    type: object
+                  maxPerDay:
+                    description: "The most investigations that start within 24 hours; from 1 to 50. Default: 3."
+                    minimum: 0
+                    type: integer
+                  maxTrials:
+                    description: "The most trials of one investigation; from 2 to 2,000. Default: 400."
+                    minimum: 0
+                    type: integer
+                  parameter:
+                    description: "The parameter that takes a candidate. Default: that of the only trigger, or else `commit`."
+                    type: string
+                type: object
               locks:
                 description: >-
                   The names of locks that a Run holds. Runs in a namespace that name the same
@@ -1273,6 +1455,11 @@ spec:
                     A lasting change in the history that needs a person. `benchfold alerts` shows
                     all of it.
                   properties:
+                    culprits:
+                      description: The commits that its investigation has blamed; at most 10.
+                      items:
+                        type: string
+                      type: array
                     environment:
                       description: What else differs between the two commits' measurements.
                       items:
@@ -1309,18 +1496,106 @@ spec:
                     id:
                       description: The id by which it is accepted or dismissed.
                       type: string
+                    investigation:
+                      description: What its investigation has found.
+                      properties:
+                        bad:
+                          description: The bad candidate.
+                          type: string
+                        change:
+                          description: The change. Absent if the value before it is zero.
+                          type: number
+                        changeHigh:
+                          description: The high end of that interval.
+                          type: number
+                        changeLow:
+                          description: The low end of its 90% confidence interval.
+                          type: number
+                        culprits:
+                          description: >-
+                            The first bad candidate of each step or, if it is only narrowed, those that it
+                            is among.
+                          items:
+                            type: string
+                          type: array
+                        good:
+                          description: The good candidate.
+                          type: string
+                        gradual:
+                          description: Whether the change is spread over many candidates.
+                          type: boolean
+                        incomplete:
+                          description: Whether builds may be missing among the candidates.
+                          type: boolean
+                        moreCulprits:
+                          description: How many culprits are left out before the last.
+                          minimum: 0
+                          type: integer
+                        outcome:
+                          description: How it ended. Absent while it goes on, and if it failed or was cancelled.
+                          enum:
+                          - Found
+                          - Narrowed
+                          - NotReproduced
+                          type: string
+                        probability:
+                          description: The probability that the change is among the suspects; at most 0.99.
+                          type: number
+                        reproduced:
+                          description: Whether the bad candidate is surely worse than the good one.
+                          type: boolean
+                        run:
+                          description: Its Run, as `NAMESPACE/NAME`.
+                          type: string
+                        series:
+                          description: The series that it followed.
+                          type: string
+                        skipped:
+                          description: The candidates that do not build or run.
+                          items:
+                            type: string
+                          type: array
+                        steps:
+                          description: The culprits that were checked against their parents.
+                          items:
+                            description: A candidate that is worse than its parent.
+                            properties:
+                              candidate:
+                                description: The candidate.
+                                type: string
+                              change:
+                                description: The change. Absent if the value before it is zero.
+                                type: number
+                              changeHigh:
+                                description: The high end of that interval.
+                                type: number
+                              changeLow:
+                                description: The low end of its 90% confidence interval.
+                                type: number
+                              parent:
+                                description: The one before it.
+                                type: string
+                            type: object
+                          type: array
+                        trials:
+                          description: How many trials it has taken.
+                          minimum: 0
+                          type: integer
+                      type: object
                     lastGood:
                       description: The last commit before the change.
                       type: string
                     message:
-                      description: Why the last try to send it failed.
+                      description: Why the last try to send it failed, or why it is not being investigated.
                       type: string
                     moreSeries:
                       description: How many more series moved.
                       minimum: 0
                       type: integer
                     sent:
-                      description: Whether this Scenario has sent it, as an Event and to its webhook.
+                      description: >-
+                        Whether this Scenario has sent it, as an Event and to its webhook. It is sent
+                        once more when it has been investigated.
                       type: boolean
                     series:
                       description: The five series that got worse the most.
@@ -1345,9 +1620,21 @@ spec:
                       description: Its state.
                       enum:
                       - Open
+                      - Confirmed
+                      - NotReproduced
                       - Recovered
                       - Accepted
                       - Dismissed
+                      type: string
+                    surelyBad:
+                      description: >-
+                        A later commit that is surely after it, if noise leaves a doubt about
+                        `firstBad`.
+                      type: string
+                    surelyGood:
+                      description: >-
+                        An earlier commit that is surely before the change, if noise leaves a doubt
+                        about `lastGood`.
                       type: string
                   type: object
                 type: array
@@ -1432,6 +1719,37 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              investigations:
+                description: Its recent investigations, oldest first.
+                items:
+                  description: >-
+                    An investigation that a Scenario has started. It is stored before its Run is
+                    created.
+                  properties:
+                    alert:
+                      description: The alert's id.
+                      type: string
+                    name:
+                      description: The Run's name.
+                      type: string
+                    phase:
+                      description: The Run's phase.
+                      enum:
+                      - Pending
+                      - Running
+                      - Succeeded
+                      - Failed
+                      - Cancelled
+                      type: string
+                    time:
+                      description: When it was started.
+                      format: date-time
+                      type: string
+                    uid:
+                      description: The Run's UID, once that exists.
+                      type: string
+                  type: object
+                type: array
               latestRun:
                 description: The latest Run.
                 properties:
@@ -1641,6 +1959,40 @@ spec:
                     description: Why the last scheduled time was skipped, if it was.
                     type: string
                 type: object
+              seenBuilds:
+                description: >-
+                  The latest builds of its triggers, oldest first, whether they were run or not;
+                  at most 256.
+                items:
+                  description: A build that a Scenario's triggers have offered.
+                  properties:
+                    build:
+                      description: The build.
+                      properties:
+                        commit:
+                          description: "The commit at which its results are stored. Default: `history.commit`."
+                          type: string
+                        name:
+                          description: Any text, unique among the builds.
+                          type: string
+                        parameters:
+                          description: >-
+                            The parameters that distinguish this build, such as its image. `{{ name }}` in
+                            a value is replaced by another parameter.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                    commit:
+                      description: >-
+                        The commit at which its results are stored, if it has run and that is not its
+                        name.
+                      type: string
+                  required:
+                  - build
+                  type: object
+                type: array
               staleSeries:
                 description: How many series of its suite, branch and testbed have stopped reporting.
                 minimum: 0
@@ -2025,6 +2377,139 @@ spec:
                     - metric
                     - better
                     type: object
+                  bisect:
+                    description: Makes the Run a bisection. `benchfold bisect` and `investigate` set it.
+                    properties:
+                      alert:
+                        description: The id of the alert that gets the outcome.
+                        type: string
+                      candidates:
+                        description: "Commits, images or versions, from the good one to the bad one; at most 10,000. Each is run as a build: the one of that name in `builds`, or else one with `parameter` and `parameters`."
+                        items:
+                          type: string
+                        type: array
+                      earlier:
+                        description: What an interrupted bisection of the same candidates had measured.
+                        properties:
+                          better:
+                            description: Whether its lower or higher values are better.
+                            enum:
+                            - lower
+                            - higher
+                            type: string
+                          pairs:
+                            description: The pairs, in the order of time.
+                            items:
+                              description: >-
+                                Two trials, one straight after the other. Candidates count from 0, which is the
+                                good one.
+                              properties:
+                                cell:
+                                  description: Its cell. Cells count from 0, without those that are left out.
+                                  minimum: 0
+                                  type: integer
+                                newer:
+                                  description: The newer candidate.
+                                  minimum: 0
+                                  type: integer
+                                newerValue:
+                                  description: The newer candidate's.
+                                  type: number
+                                older:
+                                  description: The older candidate.
+                                  minimum: 0
+                                  type: integer
+                                olderValue:
+                                  description: The older candidate's sample of the series, if it gave one.
+                                  type: number
+                                purpose:
+                                  description: Why the pair was chosen.
+                                  enum:
+                                  - Confirm
+                                  - Search
+                                  - Check
+                                  type: string
+                              type: object
+                            type: array
+                          series:
+                            description: The series.
+                            properties:
+                              build:
+                                description: The build, if it shares its commit with a later one.
+                                type: string
+                              metric:
+                                description: The metric.
+                                type: string
+                              parameters:
+                                description: The matrix values of the cell.
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              step:
+                                description: The step; empty for a query.
+                                type: string
+                              unit:
+                                description: Its base unit.
+                                type: string
+                            type: object
+                        required:
+                        - series
+                        - pairs
+                        type: object
+                      incomplete:
+                        description: >-
+                          Whether builds may be missing among the candidates. No single one is then
+                          blamed.
+                        type: boolean
+                      listedBy:
+                        description: The setup step that prints the candidates between the good one and the bad one.
+                        type: string
+                      maxTrials:
+                        description: The most trials, with warm-ups and earlier ones; from 2 to 2,000.
+                        minimum: 0
+                        type: integer
+                      metrics:
+                        description: >-
+                          What may have got worse. The first metric that is seen to have is then followed
+                          alone.
+                        items:
+                          description: Selects metrics of a trial's steps.
+                          properties:
+                            better:
+                              description: "Whether lower or higher values are better. Default: as the parser says."
+                              enum:
+                              - lower
+                              - higher
+                              type: string
+                            cell:
+                              description: "Only the cells that have these values. Default: all."
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            metric:
+                              description: The metric's name, in which `*` matches any text.
+                              type: string
+                            step:
+                              description: "The step that reports it. Default: any."
+                              type: string
+                            threshold:
+                              description: "The smallest change that matters, as a fraction. Default: 0.05."
+                              type: number
+                          required:
+                          - metric
+                          type: object
+                        type: array
+                      parameter:
+                        description: The parameter that takes a candidate's name.
+                        type: string
+                      parameters:
+                        description: More parameters for each candidate, as for a build.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - candidates
+                    - parameter
+                    - metrics
+                    - maxTrials
+                    type: object
                   builds:
                     description: Versions to compare. The first is the base.
                     items:
@@ -2082,6 +2567,55 @@ spec:
                     description: "How many finished Runs to keep. The latest is always kept. Editing this does not start a Run. Default: 10."
                     minimum: 0
                     type: integer
+                  investigate:
+                    description: >-
+                      Confirms each new alert by measuring again, and finds its commit. Editing this
+                      does not start a Run.
+                    properties:
+                      candidates:
+                        description: "A step that gets `{{ good }}` and `{{ bad }}`, and prints the candidates between them, one a line and oldest first. Default: the builds that the triggers have seen."
+                        properties:
+                          container:
+                            description: "The container that prints them. Default: the first."
+                            type: string
+                          name:
+                            description: "Its name. Default: candidates."
+                            type: string
+                          parameters:
+                            description: Values for the template. They override inherited ones.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          retries:
+                            description: "How many times to retry it; at most 20. Default: 0."
+                            minimum: 0
+                            type: integer
+                          startTimeout:
+                            description: "The longest wait for it to start. Default: 10m."
+                            pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
+                            type: string
+                          template:
+                            description: A complete pod template.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          timeout:
+                            description: "The longest that it may run. Default: 24h."
+                            pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
+                            type: string
+                        required:
+                        - template
+                        type: object
+                      maxPerDay:
+                        description: "The most investigations that start within 24 hours; from 1 to 50. Default: 3."
+                        minimum: 0
+                        type: integer
+                      maxTrials:
+                        description: "The most trials of one investigation; from 2 to 2,000. Default: 400."
+                        minimum: 0
+                        type: integer
+                      parameter:
+                        description: "The parameter that takes a candidate. Default: that of the only trigger, or else `commit`."
+                        type: string
+                    type: object
                   locks:
                     description: >-
                       The names of locks that a Run holds. Runs in a namespace that name the same
@@ -3275,6 +3809,132 @@ spec:
               progress:
                 description: Which of the Run's jobs have ended, and how.
                 properties:
+                  bisection:
+                    description: The pairs of trials that a bisection has chosen, and what they show.
+                    properties:
+                      better:
+                        description: Whether its lower or higher values are better.
+                        enum:
+                        - lower
+                        - higher
+                        type: string
+                      candidates:
+                        description: All candidates, if a step has listed them.
+                        items:
+                          type: string
+                        type: array
+                      change:
+                        description: The change. Absent if the value before it is zero.
+                        type: number
+                      changeHigh:
+                        description: The high end of that interval.
+                        type: number
+                      changeLow:
+                        description: The low end of its 90% confidence interval.
+                        type: number
+                      checked:
+                        description: The candidates that have been checked against their parents.
+                        items:
+                          description: A candidate that is worse than its parent.
+                          properties:
+                            candidate:
+                              description: Its number.
+                              minimum: 0
+                              type: integer
+                            change:
+                              description: The change. Absent if the value before it is zero.
+                              type: number
+                            changeHigh:
+                              description: The high end of that interval.
+                              type: number
+                            changeLow:
+                              description: The low end of its 90% confidence interval.
+                              type: number
+                          type: object
+                        type: array
+                      gradual:
+                        description: Whether the change is spread over many candidates.
+                        type: boolean
+                      outcome:
+                        description: How it ended. Absent while it goes on, and if it failed or was cancelled.
+                        enum:
+                        - Found
+                        - Narrowed
+                        - NotReproduced
+                        type: string
+                      pairs:
+                        description: The pairs that it has chosen, in order.
+                        items:
+                          description: >-
+                            Two trials, one straight after the other. Candidates count from 0, which is the
+                            good one.
+                          properties:
+                            cell:
+                              description: Its cell. Cells count from 0, without those that are left out.
+                              minimum: 0
+                              type: integer
+                            newer:
+                              description: The newer candidate.
+                              minimum: 0
+                              type: integer
+                            newerValue:
+                              description: The newer candidate's.
+                              type: number
+                            older:
+                              description: The older candidate.
+                              minimum: 0
+                              type: integer
+                            olderValue:
+                              description: The older candidate's sample of the series, if it gave one.
+                              type: number
+                            purpose:
+                              description: Why the pair was chosen.
+                              enum:
+                              - Confirm
+                              - Search
+                              - Check
+                              type: string
+                          type: object
+                        type: array
+                      probability:
+                        description: The probability that the change is among the suspects; at most 0.99.
+                        type: number
+                      reproduced:
+                        description: Whether the bad candidate is surely worse than the good one.
+                        type: boolean
+                      series:
+                        description: >-
+                          The series that it follows. Until a change is confirmed, that is the worst so
+                          far.
+                        properties:
+                          build:
+                            description: The build, if it shares its commit with a later one.
+                            type: string
+                          metric:
+                            description: The metric.
+                            type: string
+                          parameters:
+                            description: The matrix values of the cell.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          step:
+                            description: The step; empty for a query.
+                            type: string
+                          unit:
+                            description: Its base unit.
+                            type: string
+                        type: object
+                      skipped:
+                        description: The candidates that do not build or run.
+                        type: string
+                      suspects:
+                        description: The candidates among which the change is.
+                        type: string
+                      trials:
+                        description: How many trials it has taken.
+                        minimum: 0
+                        type: integer
+                    type: object
                   digests:
                     description: >-
                       The digest that each image tag first resolved to, which later jobs must also
@@ -3360,6 +4020,10 @@ spec:
                     type: string
                   measured:
                     description: The indexes of the failed jobs that still gave a sample.
+                    type: string
+                  queueTime:
+                    description: When a bisection last gave its locks up, and queued for them again.
+                    format: date-time
                     type: string
                   repeatedCells:
                     description: >-
@@ -3706,6 +4370,9 @@ spec:
                     description: Its number among all of the Run's jobs, from 0.
                     minimum: 0
                     type: integer
+                  listsCandidates:
+                    description: Whether its output lists an investigation's candidates.
+                    type: boolean
                   nodeSelector:
                     additionalProperties:
                       type: string
@@ -4081,6 +4748,11 @@ spec:
                       format: date-time
                       type: string
                   type: object
+                type: array
+              candidates:
+                description: What the step that lists an investigation's candidates has printed.
+                items:
+                  type: string
                 type: array
               completionTime:
                 description: When it reached its final phase.

@@ -1,6 +1,7 @@
 //! How often a bisection of 256 candidates blames the right one, and in how many trials.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use benchfold_statistics::{Assessment, Bisection, CompareOptions, Direction, Next, Pair};
 
@@ -9,7 +10,8 @@ use crate::{SLOWDOWN, heading, row, share};
 
 const CANDIDATES: usize = 256;
 const MAX_TRIALS: usize = 400;
-const SEEDS: u64 = 300;
+/// The constants of the search were chosen on seeds below these.
+const SEEDS: Range<u64> = 1000..1500;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Truth {
@@ -99,7 +101,7 @@ fn report(noise: &str, truth: Truth, build_cost: f64, runs: &dyn Fn(&mut Random)
         let random = &mut Random(seed);
         bisect(truth, build_cost, &runs(random), random)
     };
-    let all = Vec::from_iter((0..SEEDS).map(bisect));
+    let all = Vec::from_iter(SEEDS.map(bisect));
     let of = |holds: &dyn Fn(&Assessment, &[usize]) -> bool| {
         share(all.iter().map(|it| holds(&it.assessment, &it.steps)))
     };

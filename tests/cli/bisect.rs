@@ -130,17 +130,17 @@ fn each_candidate_is_built_once_and_the_evidence_stays() {
     ]));
     let flags = "--good @~24 --bad main --log log --report r.html --report r.md --report r.xml";
     let ran = sandbox.bisect(&of_checkouts(), flags).exits(1);
-    let [culprit, parent] = [17, 16].map(|at| &commits[at][..8]);
+    let [culprit, parent] = [17, 16].map(|at| &commits[at][..12]);
     assert!(!ran.stdout.contains('\x1b'), "{ran:?}");
     let ran = ran.prints(&format!("{culprit} made a change of +"));
     let ran = ran
-        .prints(&format!("against its parent {parent}; 99% sure"))
+        .prints(&format!("against its parent {parent}; 99%"))
         .prints("<b>$(x)");
     ran.says("the change is in 24 candidates from")
         .says(&format!("the change is in {culprit} ("));
 
     let (mut builds, trials) = (sandbox.lines("builds"), sandbox.lines("trials"));
-    assert!(builds.contains(&commits[12]) && !trials.contains(&commits[12]));
+    assert!(builds.contains(&commits[13]) && !trials.contains(&commits[13]));
     assert_eq!(trials[..4], [0, 24, 24, 0].map(|at| &*commits[at]));
     builds.sort();
     assert!(
@@ -190,7 +190,7 @@ fn a_step_beside_commits_that_do_not_run_is_only_narrowed() {
     let ran = sandbox
         .bisect(&of_checkouts(), "--good @~5 --bad @")
         .exits(3);
-    ran.prints("step build").prints(&commits[3][..8]);
+    ran.prints("step build").prints(&commits[3][..12]);
 }
 
 #[test]
@@ -202,7 +202,7 @@ fn a_merge_is_blamed_as_a_whole_with_the_way_into_its_branch() {
     git(&sandbox, "checkout main", 1);
     sandbox.commit("other", "");
     git(&sandbox, "merge --no-ff --no-gpg-sign -m merge topic", 1);
-    let advice = format!("--good {} --bad {}", &base[..8], &branch[2][..8]);
+    let advice = format!("--good {} --bad {}", &base[..12], &branch[2][..12]);
     sandbox
         .bisect(&of_checkouts(), "--good @~3 --bad @")
         .exits(1)
@@ -384,7 +384,7 @@ fn what_cannot_be_bisected_is_refused_with_the_cause() {
         (
             &shared,
             "--good main~2 --bad main",
-            "add `build` to its `forEach`",
+            "add `build` to the step's `forEach`",
         ),
         (
             &constant,

@@ -71,7 +71,7 @@ fn a_slow_build_that_never_ran_is_blamed_across_a_kill_and_a_lost_log() {
     lab.wait_for_starts(2);
     (2..=8).for_each(offer);
     (1..=9).for_each(|it| lab.release(&format!("v{it}")));
-    stored(2);
+    stored(8);
     offer(9);
 
     wait_for_pairs(&lab, 2);

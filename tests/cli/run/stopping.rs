@@ -137,7 +137,14 @@ fn a_bisection_leaves_no_checkout_after_ctrl_c_or_kill_9() {
         fs::create_dir(sandbox.path("tmp")).unwrap();
         let mut command = sandbox.command(&["bisect", "test.json", "--good=@~2", "--bad=@"]);
         command.env("TMPDIR", sandbox.path("tmp")).process_group(0);
-        let mut running = Running(&sandbox, command.stderr(Stdio::null()).spawn().unwrap());
+        let mut running = Running(
+            &sandbox,
+            command
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
         running.wait_for("started");
         running.signal(signal);
         if signal == Signal::INT {

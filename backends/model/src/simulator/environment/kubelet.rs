@@ -8,6 +8,7 @@ use benchfold_events::{
     Time, Uid, keys,
 };
 
+use super::output::is_broken_build;
 use crate::simulator::history::PodRecord;
 use crate::simulator::{Fault, SimEvent, World};
 use crate::{KubeletCommand, Propagation};
@@ -145,6 +146,12 @@ impl World {
             Fault::Hang,
             Fault::NoResult,
         ]);
+        if self
+            .bisected_build(benchmark_job)
+            .is_some_and(|it| is_broken_build(it.1))
+        {
+            planned_fault = Some(Fault::Error);
+        }
         if planned_fault.is_none() && spec.service {
             planned_fault = self.inject_first_of([Fault::ServiceEnd]);
         }

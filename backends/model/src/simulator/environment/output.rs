@@ -27,7 +27,26 @@ pub(crate) fn is_slow_build(scenario: Uid, name: &str) -> bool {
     build_number(name).is_some_and(|it| u128::from(it) > scenario.0.as_u128() % 6)
 }
 
+pub(super) fn is_broken_build(name: &str) -> bool {
+    build_number(name) == Some(3)
+}
+
 impl World {
+    /// The Scenario and the build of a bisection's BenchmarkJob.
+    pub(super) fn bisected_build(&self, job: Uid) -> Option<(Uid, &str)> {
+        let run = self.history.owner(job)?;
+        self.history.scenario_of(run)?.bisect.as_ref()?;
+        let build = self
+            .history
+            .specs
+            .get(&job)?
+            .placement
+            .as_ref()?
+            .build
+            .as_ref()?;
+        Some((self.history.owner(run)?, build))
+    }
+
     pub(crate) fn has_output(&self, record: &PodRecord) -> bool {
         !record.output_lost && self.cluster.pod(record.uid).is_some()
     }
@@ -46,11 +65,8 @@ impl World {
             let expected = request.results.expect.iter().map(String::as_str);
             let build = record.placement().and_then(|it| it.build.as_deref());
             let run = self.history.owner(record.benchmark_job);
-            let is_bisection = run
-                .and_then(|it| self.history.scenario_of(it)?.bisect.as_ref())
-                .is_some();
-            let slow = match run.and_then(|it| self.history.owner(it)).zip(build) {
-                Some((scenario, build)) if is_bisection => is_slow_build(scenario, build),
+            let slow = match self.bisected_build(record.benchmark_job) {
+                Some((scenario, build)) => is_slow_build(scenario, build),
                 _ => run.is_some_and(is_slow) && build != Some("base"),
             };
             let speed = if slow { 50.0 } else { 100.0 } + record.marker % 100.0 / 1000.0;

@@ -8,12 +8,12 @@ use crate::random::Random;
 use crate::simulator::environment::output::SPEED;
 use crate::simulator::{Manifest, SimEvent, World};
 
-/// For a controller that has a results store.
-pub(crate) fn extend(manifests: &mut Vec<Manifest>, random: &mut Random) {
+/// For a controller that has a results store. Returns whether a Scenario was fit for it.
+pub(crate) fn extend(manifests: &mut Vec<Manifest>, random: &mut Random) -> bool {
     let is_plain =
         |it: &Value| it["steps"].is_array() && it["analysis"].is_null() && it["tuning"].is_null();
     let Some(manifest) = manifests.iter_mut().find(|it| is_plain(&it.spec)) else {
-        return;
+        return false;
     };
     let spec = &mut manifest.spec;
     let mut load = named("load", step(random));
@@ -59,6 +59,7 @@ pub(crate) fn extend(manifests: &mut Vec<Manifest>, random: &mut Random) {
         };
         manifests.push(rival);
     }
+    true
 }
 
 impl World {

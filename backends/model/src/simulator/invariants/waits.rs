@@ -2,6 +2,7 @@
 
 use benchfold_events::{BenchmarkJob, Object, Reason, Span, Uid, keys};
 
+use super::investigations::alert_of;
 use super::{MAX_LAG, about, is_current, is_object, reason, start_timeout, timeout};
 use crate::simulator::environment::controller::Process;
 use crate::simulator::history::PodRecord;
@@ -131,7 +132,9 @@ impl World {
         let (Some(owner), Some(cause)) = (owner, reason(object)) else {
             return Ok(());
         };
+        // A Scenario's reason is that of its own Run, and not of an investigation.
         let shown = !EXTERNAL_REASONS.contains(&cause)
+            || matches!(object, Object::Run(run) if alert_of(run).is_some())
             || reason(owner).is_some_and(|it| it != Reason::Starting);
         let checked = Invariant::Explained.require(shown, format_args!("does not show {cause}"));
         checked.map_err(about(owner))

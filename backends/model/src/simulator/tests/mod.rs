@@ -31,9 +31,8 @@ pub(super) fn world_of(seed: u64) -> World {
     generator::setup::extend(&mut manifests, &mut random);
     let has_store = generator::history::extend(&mut manifests, &mut Random::new(!seed));
     let mut own = Random::new(seed << 32);
-    if has_store && own.percent(50) {
-        generator::investigations::extend(&mut manifests, &mut own);
-    }
+    let investigates =
+        has_store && own.percent(60) && generator::investigations::extend(&mut manifests, &mut own);
     let timings = PodTimings {
         start_up: Span::millis(800),
         step: Span::seconds(random.between(1, 4)),
@@ -41,6 +40,12 @@ pub(super) fn world_of(seed: u64) -> World {
         spread_percent: 90,
     };
     let (share, horizon) = (random.between(10, 60), random.between(100, 900));
+    // An investigation starts late, and must meet faults too.
+    let horizon = if investigates {
+        horizon * own.between(1, 6)
+    } else {
+        horizon
+    };
     // The checks of waits and deadlines need a controller that nothing disturbs.
     let calm = random.percent(25);
     let mut world = World::new(random, manifests, timings);

@@ -443,11 +443,11 @@ spec:
                     - series
                     - pairs
                     type: object
-                  incomplete:
+                  gaps:
                     description: >-
-                      Whether builds may be missing among the candidates. No single one is then
-                      blamed.
-                    type: boolean
+                      The candidates, counted from 0, that may not be the next build after the one
+                      before them. None of them is blamed alone.
+                    type: string
                   listedBy:
                     description: The setup step that prints the candidates between the good one and the bad one.
                     type: string
@@ -468,13 +468,13 @@ spec:
                           - lower
                           - higher
                           type: string
-                        cell:
-                          description: "Only the cells that have these values. Default: all."
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
                         metric:
                           description: The metric's name, in which `*` matches any text.
                           type: string
+                        parameters:
+                          description: "Only the cells that have these values. Default: all."
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         step:
                           description: "The step that reports it. Default: any."
                           type: string
@@ -492,6 +492,11 @@ spec:
                     description: More parameters for each candidate, as for a build.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  partial:
+                    description: >-
+                      Whether the alert has series or commits that this lacks. To find no change then
+                      does not settle it.
+                    type: boolean
                 required:
                 - candidates
                 - parameter
@@ -1525,7 +1530,7 @@ spec:
                           description: Whether the change is spread over many candidates.
                           type: boolean
                         incomplete:
-                          description: Whether builds may be missing among the candidates.
+                          description: Whether a build that is no candidate may be to blame.
                           type: boolean
                         moreCulprits:
                           description: How many culprits are left out before the last.
@@ -1538,6 +1543,9 @@ spec:
                           - Narrowed
                           - NotReproduced
                           type: string
+                        partial:
+                          description: Whether the alert has series or commits that it did not measure.
+                          type: boolean
                         probability:
                           description: The probability that the change is among the suspects; at most 0.99.
                           type: number
@@ -2455,11 +2463,11 @@ spec:
                         - series
                         - pairs
                         type: object
-                      incomplete:
+                      gaps:
                         description: >-
-                          Whether builds may be missing among the candidates. No single one is then
-                          blamed.
-                        type: boolean
+                          The candidates, counted from 0, that may not be the next build after the one
+                          before them. None of them is blamed alone.
+                        type: string
                       listedBy:
                         description: The setup step that prints the candidates between the good one and the bad one.
                         type: string
@@ -2480,13 +2488,13 @@ spec:
                               - lower
                               - higher
                               type: string
-                            cell:
-                              description: "Only the cells that have these values. Default: all."
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
                             metric:
                               description: The metric's name, in which `*` matches any text.
                               type: string
+                            parameters:
+                              description: "Only the cells that have these values. Default: all."
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                             step:
                               description: "The step that reports it. Default: any."
                               type: string
@@ -2504,6 +2512,11 @@ spec:
                         description: More parameters for each candidate, as for a build.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      partial:
+                        description: >-
+                          Whether the alert has series or commits that this lacks. To find no change then
+                          does not settle it.
+                        type: boolean
                     required:
                     - candidates
                     - parameter

@@ -11,12 +11,14 @@ use crate::{SLOWDOWN, heading, row, share};
 const CANDIDATES: usize = 256;
 const MAX_TRIALS: usize = 400;
 /// The constants of the search were chosen on seeds below these.
-const SEEDS: Range<u64> = 1000..1500;
+const SEEDS: Range<u64> = 2000..2500;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Truth {
     Steps(usize),
     Slope,
+    /// Three times the slowdown, which is taken back, and then a step.
+    Detour,
 }
 
 struct Outcome {
@@ -75,6 +77,7 @@ pub(crate) fn evaluate(recordings: &[Recording]) {
         Truth::Steps(2),
         Truth::Steps(3),
         Truth::Slope,
+        Truth::Detour,
     ] {
         report("Independent, 1%", truth, 0.0, &quiet);
     }
@@ -114,12 +117,16 @@ fn report(noise: &str, truth: Truth, build_cost: f64, runs: &dyn Fn(&mut Random)
         Truth::Steps(0) => ("no change".to_owned(), 0.0),
         Truth::Steps(1) => ("a step".to_owned(), SLOWDOWN - 1.0),
         Truth::Steps(count) => (format!("{count} steps"), SLOWDOWN.powi(count as i32) - 1.0),
+        Truth::Detour => ("a detour, then a step".to_owned(), SLOWDOWN - 1.0),
         Truth::Slope => ("a slope".to_owned(), SLOWDOWN * SLOWDOWN - 1.0),
     };
     row(&[
         noise,
         &name,
-        &of(&|it, steps| it.next == Next::Found && it.suspects == steps),
+        &of(&|it, steps| {
+            it.next == Next::Found
+                && (it.suspects == steps || truth == Truth::Detour && it.suspects == steps[1..])
+        }),
         &of(&|it, steps| {
             it.next == Next::Found && it.suspects.iter().any(|it| !steps.contains(it))
         }),
@@ -145,8 +152,21 @@ fn bisect(truth: Truth, build_cost: f64, noise: &[f64], random: &mut Random) -> 
     while matches!(truth, Truth::Steps(count) if steps.len() < count) {
         steps.insert(1 + random.below(CANDIDATES - 1));
     }
+    let mut mended = 0;
+    if truth == Truth::Detour {
+        mended = CANDIDATES / 2 + random.below(CANDIDATES / 4);
+        steps = [
+            1 + random.below(mended - 1),
+            mended + 1 + random.below(CANDIDATES - mended - 1),
+        ]
+        .into();
+    }
     let level = |candidate: usize| match truth {
         Truth::Steps(_) => SLOWDOWN.powi(steps.range(..=candidate).count() as i32),
+        Truth::Detour => match steps.range(..=candidate).count() {
+            1 if candidate < mended => SLOWDOWN.powi(3),
+            count => SLOWDOWN.powi(i32::from(count == 2)),
+        },
         Truth::Slope => SLOWDOWN.powf(2.0 * candidate as f64 / (CANDIDATES - 1) as f64),
     };
     let mut pairs = Vec::<Pair>::new();

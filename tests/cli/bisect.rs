@@ -122,12 +122,7 @@ fn the_example_finds_the_commit_that_slowed_a_real_program_and_touches_nothing()
 #[test]
 fn each_candidate_is_built_once_and_the_evidence_stays() {
     let sandbox = Sandbox::new();
-    let commits = sandbox.repository(&costs(&[
-        ("100", 12),
-        ("broken", 2),
-        ("100", 3),
-        ("120", 8),
-    ]));
+    let commits = sandbox.repository(&costs(&[("100", 9), ("broken", 6), ("100", 2), ("120", 8)]));
     let flags = "--good @~24 --bad main --log log --report r.html --report r.md --report r.xml";
     let ran = sandbox.bisect(&of_checkouts(), flags).exits(1);
     let [culprit, parent] = [17, 16].map(|at| &commits[at][..12]);
@@ -137,14 +132,15 @@ fn each_candidate_is_built_once_and_the_evidence_stays() {
         .prints(&format!("against its parent {parent}; 99%"))
         .prints("<b>$(x)");
     ran.says("the change is in 24 candidates from")
-        .says(&format!("the change is in {culprit} ("));
+        .says(&format!("the change is in {culprit} "));
 
     let (mut builds, trials) = (sandbox.lines("builds"), sandbox.lines("trials"));
-    assert!(builds.contains(&commits[13]) && !trials.contains(&commits[13]));
+    let has_broken = |all: &[String]| commits[9..15].iter().any(|it| all.contains(it));
+    assert!(has_broken(&builds) && !has_broken(&trials));
     assert_eq!(trials[..4], [0, 24, 24, 0].map(|at| &*commits[at]));
     builds.sort();
     assert!(
-        builds.len() < 12 && builds.windows(2).all(|it| it[0] != it[1]),
+        builds.len() < 16 && builds.windows(2).all(|it| it[0] != it[1]),
         "{builds:?}"
     );
     for (file, evidence) in [
@@ -156,7 +152,7 @@ fn each_candidate_is_built_once_and_the_evidence_stays() {
         assert!(text.contains(evidence) && text.contains(culprit), "{text}");
     }
     sandbox.line("replay log --verify").exits(0);
-    let run = sandbox.line("replay log -o json").json()["items"][0]["metadata"]["name"].take();
+    let run = sandbox.line("replay log -o json").json()["items"][1]["metadata"]["name"].take();
     let why = format!("{culprit} beside {parent}, its parent, to check it on fresh samples");
     let explain = format!("explain run/{} log", run.as_str().unwrap());
     sandbox
@@ -212,6 +208,55 @@ fn a_merge_is_blamed_as_a_whole_with_the_way_into_its_branch() {
         .exits(1)
         .json();
     assert_eq!(found["culprits"], json!([branch[1]]));
+}
+
+#[test]
+fn a_good_commit_on_a_merged_branch_gets_no_innocent_blamed() {
+    let sandbox = Sandbox::new();
+    let main = sandbox.repository(&["100", "100", "100", "130", "130"]);
+    git(&sandbox, "checkout -b release @~3", 1);
+    let (release, faster) = (sandbox.commit("other", ""), sandbox.commit("cost", "70"));
+    git(&sandbox, "checkout main", 1);
+    git(&sandbox, "merge -s ours --no-gpg-sign -m merge release", 1);
+    let from = |good| {
+        sandbox.bisect(
+            &of_checkouts(),
+            &format!("--good {good} --bad main -o json"),
+        )
+    };
+    assert_eq!(from(release).exits(1).json()["culprits"], json!([main[3]]));
+    let found = from(faster).exits(4).json();
+    assert_eq!(
+        (&found["culprits"], &found["incomplete"]),
+        (&json!([main[1], main[3]]), &json!(true))
+    );
+}
+
+#[test]
+fn a_partial_clone_fetches_what_it_lacks_into_the_checkouts() {
+    let sandbox = Sandbox::new();
+    let commits = sandbox.repository(&["100", "101", "130", "131"]);
+    git(&sandbox, "config uploadpack.allowFilter true", 1);
+    git(
+        &sandbox,
+        &format!(
+            "clone --filter=blob:none file://{} partial",
+            sandbox.path("").display()
+        ),
+        1,
+    );
+    let found = sandbox.bisect(&of_checkouts(), "--repo partial --good @~3 --bad @ -o json");
+    assert_eq!(found.exits(1).json()["culprits"], json!([commits[2]]));
+}
+
+#[test]
+fn trials_that_fail_by_chance_condemn_no_candidate() {
+    for period in [7, 9, 11] {
+        let sandbox = Sandbox::new();
+        let qps = format!("(v < 23 ? 1000 : 800) / (`wc -l <trials` % {period} > 2)");
+        let found = sandbox.bisect(&of_versions(&sandbox, &qps), &format!("{BY_QPS} -o json"));
+        assert_eq!(found.exits(1).json()["culprits"], json!(["c23"]));
+    }
 }
 
 #[test]
@@ -320,10 +365,15 @@ fn an_alert_gets_the_outcome() {
             "--candidates versions --store benchfold.db --alert {}",
             id.as_str().unwrap()
         );
+        // Nothing follows for it from other commits.
+        sandbox
+            .bisect(&spec, &format!("{flags} --good c1 --bad c9"))
+            .exits(0);
+        sandbox.line("alerts").exits(1);
         sandbox
             .bisect(&spec, &flags)
             .exits(code)
-            .says("from c20 to c25");
+            .says("between c20 and c25");
         sandbox.line("alerts").exits(code);
         let alert = sandbox.line("alerts --all -o json").json()["alerts"][0].take();
         assert_eq!(

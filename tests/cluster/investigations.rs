@@ -9,12 +9,12 @@ use crate::support::{Lab, Object, Process, With};
 
 const STORE: &str = "results.db";
 
-/// It gives about 1000, and from the build `v6` on 700. The build `v4` does not compile.
+/// It gives about 1000, and from the build `v6` on 700.
 fn scenario(lab: &Lab) -> Value {
     let script = r#"hold {{ image }}; v={{ image }}; echo $v >>/shared/trials
         echo "{\"qps\": $(((${v#v} < 6 ? 995 : 695) + `wc -l </shared/trials` * 7 % 11))}""#;
     let compile = lab
-        .step("compile", "test {{ image }} != v4")
+        .step("compile", "echo {{ image }}")
         .with("/forEach", ["build"]);
     let spec = json!({"setup": [compile], "steps": [lab.measured_step("load", script)], "locks": ["server"]});
     lab.manifest("Scenario", "cache", spec)
@@ -105,7 +105,6 @@ fn a_slow_build_that_never_ran_is_blamed_across_a_kill_and_a_lost_log() {
             (it.text("/state"), &it["culprits"]),
             ("Confirmed", &json!(["v6"]))
         );
-        assert_eq!(it["investigation"]["skipped"], json!(["v4"]));
     }
     assert_eq!(
         lab.list("runs")

@@ -181,7 +181,8 @@ mod tests {
                     "spec.indicators.ideal",
                     "spec.indicators.broken",
                 ];
-                let is_quantity = quantities.iter().any(|it| path.ends_with(it));
+                let is_quantity =
+                    quantities.iter().any(|it| path.ends_with(it)) && !path.contains(".bisect.");
                 assert!(
                     field["description"].is_string() && field["type"].is_string() != is_quantity,
                     "{path}"

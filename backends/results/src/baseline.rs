@@ -1,6 +1,6 @@
 //! Chooses the recent points of a branch that a gate judges by.
 
-use benchfold_events::{Better, Scope, SeriesBaseline, Unit};
+use benchfold_events::{AlertState, Better, Scope, SeriesBaseline, Unit};
 use benchfold_statistics::{SampleStats, Shift};
 use itertools::{Itertools, izip};
 
@@ -164,10 +164,13 @@ impl Level {
     fn of(shifts: &[ShiftRow], better: Option<Better>) -> Self {
         let unsettled = shifts
             .iter()
-            .rposition(ShiftRow::is_settled)
+            .rposition(|it| it.is_settled() && it.state != Some(AlertState::NotReproduced))
             .map_or(0, |at| at + 1);
         let is_open = |it: &ShiftRow| {
-            it.alert.is_some() && !it.recovered && it.verdict(better) != ShiftVerdict::Improvement
+            it.alert.is_some()
+                && !it.is_settled()
+                && !it.recovered
+                && it.verdict(better) != ShiftVerdict::Improvement
         };
         let open = shifts[unsettled..]
             .iter()

@@ -1,6 +1,6 @@
 //! Reads series, their points and their gaps.
 
-use benchfold_events::{Scope, Span, Time, glob_matches};
+use benchfold_events::{MIN_HASH_DIGITS, Scope, Span, Time, glob_matches, is_same_commit};
 use itertools::Itertools;
 
 use crate::database::Database;
@@ -10,8 +10,6 @@ use crate::model::{
 };
 use crate::rows::{SeriesRow, median};
 
-/// As git abbreviates.
-const MIN_HASH_DIGITS: usize = 7;
 /// A series with fewer points has no rhythm to miss.
 const STALE_MIN_POINTS: i64 = 5;
 /// A series is stale after twice its longest recent pause, if this much time has passed too, or
@@ -79,11 +77,7 @@ impl Reader<'_> {
             self.database.query(sql, &[&scope_id, &from, &to], |it| {
                 Ok((it.get(0)?, it.get(1)?))
             })?;
-        let abbreviates =
-            |short: &str, long: &str| [40, 64].contains(&long.len()) && long.starts_with(short);
-        let same = near
-            .iter()
-            .filter(|(it, _)| it == name || abbreviates(it, name) || abbreviates(name, it));
+        let same = near.iter().filter(|(it, _)| is_same_commit(it, name));
         Ok(same
             .max_by_key(|(it, _)| it == name)
             .map(|(_, time)| Position(*time)))

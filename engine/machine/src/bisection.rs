@@ -2,7 +2,8 @@
 
 use benchfold_events::{
     AlertSummary, Better, Bisect, BisectMetric, BisectOutcome, Culprit, Investigation, Objective,
-    PairPurpose, Parameters, Progress, Run, ScenarioSpec, Step, glob_matches, short_commit,
+    PairPurpose, Parameters, Progress, Run, ScenarioSpec, Step, glob_matches, is_same_commit,
+    short_commit,
 };
 use benchfold_statistics::CompareOptions;
 use itertools::Itertools;
@@ -54,7 +55,7 @@ pub fn metrics_named(spec: &ScenarioSpec, name: Option<&str>) -> Vec<BisectMetri
         let metric = |it: &Objective| BisectMetric {
             metric: metric_of(it).to_owned(),
             step: it.step.clone(),
-            cell: Parameters::default(),
+            parameters: Parameters::default(),
             better: direction_of(it),
             threshold: threshold(it),
         };
@@ -119,7 +120,7 @@ fn parse_series(spec: &ScenarioSpec, name: &str) -> BisectMetric {
     BisectMetric {
         metric: rest.to_owned(),
         step: step.map(|it| it.0.clone()),
-        cell,
+        parameters: cell,
         ..BisectMetric::default()
     }
 }
@@ -129,7 +130,8 @@ fn parse_series(spec: &ScenarioSpec, name: &str) -> BisectMetric {
 pub(crate) fn with_ends(bisect: &Bisect, printed: &[String]) -> Vec<String> {
     let (good, bad) = (bisect.candidates.first(), bisect.candidates.last());
     let mut printed = printed.iter().unique().collect_vec();
-    let position = |all: &[&String], end| all.iter().position(|it| Some(*it) == end);
+    let is = |name: &String, end: Option<&String>| end.is_some_and(|it| is_same_commit(it, name));
+    let position = |all: &[&String], end| all.iter().position(|it| is(it, end));
     let is_newest_first = match (position(&printed, good), position(&printed, bad)) {
         (Some(good), Some(bad)) => bad < good,
         (None, Some(bad)) => bad == 0,
@@ -140,10 +142,7 @@ pub(crate) fn with_ends(bisect: &Bisect, printed: &[String]) -> Vec<String> {
         printed.reverse();
     }
     let from = position(&printed, good).map_or(0, |at| at + 1);
-    let between = printed
-        .into_iter()
-        .skip(from)
-        .take_while(|it| Some(*it) != bad);
+    let between = printed.into_iter().skip(from).take_while(|it| !is(it, bad));
     let between = between.take(Bisect::MAX_CANDIDATES - 2);
     good.into_iter()
         .chain(between)
@@ -203,7 +202,8 @@ pub(crate) fn describe(run: &Run, progress: &Progress) -> Option<Investigation> 
             .take_while(is_in_names)
             .filter_map(name)
             .collect(),
-        incomplete: bisect.incomplete,
+        incomplete: status.suspects_a_gap(bisect),
+        partial: bisect.partial,
         good: names.first()?.clone(),
         bad: names.last()?.clone(),
         series: status
@@ -240,6 +240,9 @@ pub fn describe_last_pair(run: &Run) -> Option<String> {
             found.finding.change
         ),
         PairPurpose::Search => format!("as that tells the most; {range}"),
+        PairPurpose::Check if pair.older + 1 < pair.newer => {
+            format!("as none between them runs; {range}")
+        }
         PairPurpose::Check => format!("its parent, to check it on fresh samples; {range}"),
     };
     Some(format!(
@@ -298,5 +301,34 @@ pub fn bisect_defaults(spec: &ScenarioSpec) -> Bisect {
         parameter: parameter_of(spec).to_owned(),
         max_trials: max_trials.unwrap_or(Bisect::MAX_TRIALS),
         ..Bisect::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_is_put_in_order_and_cut_to_its_ends() {
+        let names = |text: &str| Vec::from_iter(text.split_whitespace().map(str::to_owned));
+        let bisect = Bisect {
+            candidates: names("good 1234567"),
+            ..Bisect::default()
+        };
+        let hash = "1234567".to_owned() + &"f".repeat(33);
+        for printed in [
+            "a b",
+            "good a b 1234567",
+            "x good a b a H y",
+            "H b a",
+            "b a good",
+        ] {
+            let printed = names(&printed.replace('H', &hash));
+            assert_eq!(
+                with_ends(&bisect, &printed),
+                names("good a b 1234567"),
+                "{printed:?}"
+            );
+        }
     }
 }

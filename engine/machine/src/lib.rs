@@ -72,7 +72,6 @@ pub use scenario::{literal_history, spec_to_copy};
 pub use state::Key;
 pub use template::{as_text, is_pod_template, render_query};
 pub use unmanaged::{status_of_job, status_of_pod};
-pub use validation::bisection::check_candidates_differ;
 pub use validation::criteria::{check_criteria, check_criteria_fit, check_standalone_analysis};
 pub use validation::queries::{check_indicator_queries, preview_queries};
 pub use validation::unused::spec_warnings;

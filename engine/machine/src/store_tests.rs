@@ -351,12 +351,14 @@ fn a_gate_judges_by_a_branch_and_waits_for_it_only_until_the_deadline() {
 /// Reports one alert, and returns what is done about it.
 fn report(harness: &mut Harness, sent: bool) -> Vec<String> {
     let series = SeriesChange {
-        name: "x".repeat(300_000),
+        name: "load/".to_owned() + &"x".repeat(300_000),
         change: 0.2,
     };
     let alert = AlertSummary {
         id: "a1".to_owned(),
         series: vec![series],
+        last_good: "c1".to_owned(),
+        first_bad: "c2".to_owned(),
         sent,
         ..AlertSummary::default()
     };
@@ -418,5 +420,40 @@ fn an_alert_is_announced_posted_and_marked_and_each_step_is_retried_alone() {
         assert_eq!(deliveries(harness.wait(1)), later);
         harness.lose_log(policy(), |_| true);
         assert_eq!(report(&mut harness, true), [""; 0]);
+    }
+}
+
+#[test]
+fn an_investigation_runs_only_what_is_known_to_be_the_alerts_commits() {
+    let investigating = |commit: &str, image: &str| {
+        let mut spec = spec(
+            json!({"parameters": {"commit": "c9"}, "history": {"commit": commit}, "investigate": {}}),
+        );
+        spec["steps"][0]["template"]["spec"]["containers"][0]["image"] = json!(image);
+        spec
+    };
+    let same = serde_json::from_value(investigating("{{ commit }}", "app:nightly")).unwrap();
+    let error = Experiment::check("demo", &same).unwrap_err().to_string();
+    assert!(
+        error.contains("every candidate would measure the same"),
+        "{error}"
+    );
+
+    for (commit, is_investigated) in [("{{commit}}", true), ("v-{{ commit }}", false)] {
+        let mut harness = with_store();
+        harness.apply(Kind::Scenario, &investigating(commit, "app:{{ commit }}"));
+        harness.measure("qps", 5.0);
+        report(&mut harness, true);
+        let Object::Scenario(scenario) = harness.last(Kind::Scenario) else {
+            unreachable!()
+        };
+        let status = scenario.status.unwrap();
+        assert_eq!(status.investigations.len(), usize::from(is_investigated));
+        assert_eq!(
+            status.alerts[0]
+                .message
+                .contains("nothing tells which builds"),
+            !is_investigated
+        );
     }
 }

@@ -21,11 +21,15 @@ pub struct Bisect {
     /// The setup step that prints the candidates between the good one and the bad one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub listed_by: Option<String>,
-    /// Whether builds may be missing among the candidates. No single one is then blamed.
+    /// The candidates, counted from 0, that may not be the next build after the one before them.
+    /// None of them is blamed alone.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub incomplete: bool,
+    pub gaps: Indexes,
     /// What may have got worse. The first metric that is seen to have is then followed alone.
     pub metrics: Vec<BisectMetric>,
+    /// Whether the alert has series or commits that this lacks. To find no change then does not settle it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partial: bool,
     /// The most trials, with warm-ups and earlier ones; from 2 to 2,000.
     pub max_trials: u32,
     /// What an interrupted bisection of the same candidates had measured.
@@ -56,7 +60,7 @@ pub struct BisectMetric {
     pub step: Option<String>,
     /// Only the cells that have these values. Default: all.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub cell: Parameters,
+    pub parameters: Parameters,
     /// Whether lower or higher values are better. Default: as the parser says.
     #[serde(default, skip_serializing_if = "is_default")]
     pub better: Option<Better>,
@@ -68,7 +72,7 @@ pub struct BisectMetric {
 impl BisectMetric {
     /// Whether it selects the cell with these values.
     pub fn is_of_cell(&self, cell: &Parameters) -> bool {
-        (self.cell.0.iter()).all(|(axis, value)| cell.0.get(axis) == Some(value))
+        (self.parameters.0.iter()).all(|(axis, value)| cell.0.get(axis) == Some(value))
     }
 }
 
@@ -154,6 +158,12 @@ impl BisectionStatus {
             0 | 1 => &bisect.candidates,
             _ => &self.candidates,
         }
+    }
+
+    /// Whether a build that is no candidate may be to blame.
+    pub fn suspects_a_gap(&self, bisect: &Bisect) -> bool {
+        let mut suspects = self.suspects.iter().take(Bisect::MAX_CANDIDATES);
+        suspects.any(|it| bisect.gaps.contains(it))
     }
 
     /// The pairs that have both values of its series, with those of an earlier bisection.

@@ -67,6 +67,16 @@ pub fn short_commit(name: &str) -> &str {
     }
 }
 
+/// Whether two names are equal, or are a hash and its abbreviation.
+pub fn is_same_commit(a: &str, b: &str) -> bool {
+    let (short, long) = if a.len() < b.len() { (a, b) } else { (b, a) };
+    let is_hash = [40, 64].contains(&long.len()) && long.bytes().all(|it| it.is_ascii_hexdigit());
+    a == b || is_hash && short.len() >= MIN_HASH_DIGITS && long.starts_with(short)
+}
+
+/// As git abbreviates.
+pub const MIN_HASH_DIGITS: usize = 7;
+
 /// The [`History`] of the one Run that a value of the annotation `benchfold.dev/rerun` asks for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -101,9 +101,12 @@ pub struct Investigation {
     /// The candidates that do not build or run.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<String>,
-    /// Whether builds may be missing among the candidates.
+    /// Whether a build that is no candidate may be to blame.
     #[serde(skip_serializing_if = "is_default")]
     pub incomplete: bool,
+    /// Whether the alert has series or commits that it did not measure.
+    #[serde(skip_serializing_if = "is_default")]
+    pub partial: bool,
     /// The good candidate.
     pub good: String,
     /// The bad candidate.
@@ -132,7 +135,9 @@ impl Investigation {
     /// The state that it gives an open alert, if it has decided anything.
     pub fn state(&self) -> Option<AlertState> {
         match self.finding.outcome {
-            Some(BisectOutcome::NotReproduced) => Some(AlertState::NotReproduced),
+            Some(BisectOutcome::NotReproduced) => {
+                (!self.partial).then_some(AlertState::NotReproduced)
+            }
             _ => self.finding.reproduced.then_some(AlertState::Confirmed),
         }
     }
@@ -201,9 +206,14 @@ impl fmt::Display for Investigation {
         });
         match outcome {
             BisectOutcome::NotReproduced => {
+                let rest = if self.partial {
+                    ", but that does not cover the whole alert"
+                } else {
+                    ""
+                };
                 return write!(
                     f,
-                    "{bad} is not worse than {good}, with a {change} in {trials} trials"
+                    "{bad} is not worse than {good} by the threshold, with a {change} in {trials} trials{rest}"
                 );
             }
             _ if !self.finding.reproduced => {
@@ -215,6 +225,9 @@ impl fmt::Display for Investigation {
             BisectOutcome::Found => f.write_str(&steps.join(", and "))?,
             _ if self.finding.gradual => write!(f, "a {change} came gradually, over {range}")?,
             _ => write!(f, "a {change} came with {range}")?,
+        }
+        if self.culprits.iter().any(|it| self.skipped.contains(it)) {
+            f.write_str(", of which not all can be run")?;
         }
         if outcome == BisectOutcome::Narrowed && self.incomplete {
             f.write_str(", or with a commit that is no candidate")?;

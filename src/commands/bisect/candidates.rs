@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
-use benchfold_events::{Bisect, FieldError, History};
+use benchfold_events::{Bisect, FieldError, History, is_same_commit};
 
 use crate::failure::{Failure, Result};
 use crate::input;
@@ -31,7 +31,7 @@ pub(super) fn read(path: &Path, good: Option<&str>, bad: Option<&str>) -> Result
         .map(str::trim)
         .zip(1..);
     let (mut all, mut seen) = (Vec::new(), BTreeMap::new());
-    for (name, line) in names.filter(|it| !it.0.is_empty()) {
+    for (name, line) in names.filter(|it| !it.0.is_empty() && !it.0.starts_with("# ")) {
         let refuse =
             |cause: String| Failure::bad_input(format!("{file}:{line}: the candidate {cause}"));
         History::check_name(name).map_err(refuse)?;
@@ -49,7 +49,9 @@ pub(super) fn read(path: &Path, good: Option<&str>, bad: Option<&str>) -> Result
                     all.iter().copied().take(Bisect::MAX_CANDIDATES),
                 ))
             };
-            all.iter().position(|it| *it == name).ok_or_else(unknown)
+            all.iter()
+                .position(|it| is_same_commit(it, name))
+                .ok_or_else(unknown)
         })
     };
     let (from, to) = (

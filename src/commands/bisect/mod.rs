@@ -8,12 +8,11 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{
     AlertSummary, Better, Bisect, BisectMetric, BisectOutcome, History, Investigation, Metric, Run,
-    ScenarioSpec, Scope, TemplateUsage, short_commit,
+    ScenarioSpec, Scope, TemplateUsage, is_same_commit, short_commit,
 };
 use benchfold_local::TempFolder;
 use benchfold_machine::{
-    bisect_defaults, bisection_spec, check_candidates_differ, investigation_spec, metrics_named,
-    metrics_of_alert,
+    bisect_defaults, bisection_spec, investigation_spec, metrics_named, metrics_of_alert,
 };
 use benchfold_manifest::{ParameterOverride, SpecOverrides};
 use benchfold_report::{Exit, Format, Report, Secrets};
@@ -142,7 +141,6 @@ impl Args {
             self.derive_spec(spec, alert.as_ref().map(|it| &it.summary), &mut repository)
         })?;
         let mut spec = item.scenario().cloned().unwrap_or_default();
-        check_candidates_differ(&spec).map_err(|it| item.bad_input(&it))?;
         let resume = |store| Checkpoint::resume(store, &mut spec, self.backend);
         let mut checkpoint = store.as_ref().map(resume).transpose()?;
         // It goes when this function returns, or else with the process.
@@ -206,12 +204,12 @@ impl Args {
             bisect.candidates = candidates::read(file, good, bad)?;
         } else if has_listing && self.repo.is_none() && !reads_checkout(spec) {
             bisect.candidates = vec![good_name.to_owned(), bad_name.to_owned()];
-            return Ok(investigation_spec(spec, bisect));
+            return Ok(investigation_spec(spec, self.within(alert, bisect)));
         } else {
             let found = repository.insert(Repository::open(
                 self.repo.as_deref().unwrap_or(Path::new(".")),
             )?);
-            bisect.candidates = found.commits(good_name, bad_name)?;
+            (bisect.candidates, bisect.gaps) = found.commits(good_name, bad_name)?;
             if reads_checkout(spec) && self.backend != Backend::Local {
                 return Err(Failure::bad_input(format!(
                     "pods cannot see a `{CHECKOUT}` of this host; have a setup step fetch `{}` into a volume",
@@ -227,8 +225,18 @@ impl Args {
                 "there are {count} candidates, and the limit is {}; give a narrower range",
                 Bisect::MAX_CANDIDATES
             ))),
-            _ => Ok(bisection_spec(spec, bisect)),
+            _ => Ok(bisection_spec(spec, self.within(alert, bisect))),
         }
+    }
+
+    /// Other ends than the alert's may leave its change out.
+    fn within(&self, alert: Option<&AlertSummary>, bisect: Bisect) -> Bisect {
+        let is_candidate =
+            |name: &&String| bisect.candidates.iter().any(|it| is_same_commit(it, name));
+        let has_change =
+            |it: &AlertSummary| [&it.last_good, &it.first_bad].iter().all(is_candidate);
+        let partial = (self.good.is_some() || self.bad.is_some()) && !alert.is_none_or(has_change);
+        Bisect { partial, ..bisect }
     }
 
     fn metrics(
@@ -325,7 +333,7 @@ fn read_alert<'a>(id: &str, store: Option<&'a Location>) -> Result<Alert<'a>> {
     }
     let [good, bad] = summary.ends().map(|it| short_commit(it));
     output::note(format_args!(
-        "investigating alert {id} in {scope}, from {good} to {bad}"
+        "investigating alert {id} in {scope}, whose change is between {good} and {bad}"
     ));
     Ok(Alert {
         store,

@@ -2,10 +2,10 @@
 //!
 //! The repository is only read. Each checkout is a clone of its own that borrows its objects.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use benchfold_events::{Bisect, ScenarioSpec, Step, escape_template, short_commit};
+use benchfold_events::{Bisect, Indexes, ScenarioSpec, Step, escape_template, short_commit};
+use itertools::Itertools;
 use serde_json::json;
 
 use crate::failure::{Failure, Result};
@@ -14,10 +14,13 @@ use crate::git;
 /// The parameter that has a candidate's folder.
 pub(super) const CHECKOUT: &str = "checkout";
 
-/// Within a hook, git's variables would point these commands at the user's repository. The last one
-/// fails if a partial clone lacks some files.
+/// Within a hook, git's variables would point these commands at the user's repository. Submodules
+/// and a partial clone fetch from the origin. The last command fails if some files are still missing.
 const SCRIPT: &str = r#"unset `git rev-parse --local-env-vars`
 git clone --quiet --shared --no-checkout -- "$1" "$2" && cd "$2" &&
+git config remote.origin.url "${1%/.git}" && for key in url promisor partialclonefilter; do
+  ! value=`git --git-dir="$1" config remote.origin.$key` || git config remote.origin.$key "$value"
+done &&
 git -c core.hooksPath=/dev/null checkout --quiet --detach "$3" && git diff --quiet --diff-filter=D HEAD"#;
 
 pub(super) struct Repository<'a> {
@@ -65,8 +68,9 @@ impl<'a> Repository<'a> {
         })
     }
 
-    /// The first parents from `good` to `bad`, oldest first, with both.
-    pub(super) fn commits(&self, good: &str, bad: &str) -> Result<Vec<String>> {
+    /// The first parents from `good` to `bad`, oldest first, with both. If `good` is on a branch, they
+    /// begin where that does, after a gap.
+    pub(super) fn commits(&self, good: &str, bad: &str) -> Result<(Vec<String>, Indexes)> {
         let (from, to) = (self.resolve("good", good)?, self.resolve("bad", bad)?);
         let is_ancestor = |a, b| self.git(&["merge-base", "--is-ancestor", a, b]).is_ok();
         if from == to {
@@ -84,19 +88,23 @@ impl<'a> Repository<'a> {
             )));
         }
         let range = format!("{from}..{to}");
-        let list = |how| {
-            self.git(&["rev-list", "--reverse", how, &range, "--"])
-                .map_err(|it| self.refuse(it))
-        };
-        let (first_parents, descendants) = (list("--first-parent")?, list("--ancestry-path")?);
-        // If the good commit is on a branch, those before its merge are not known to be good.
-        let descendants = BTreeSet::from_iter(descendants.lines());
-        let between = first_parents.lines().filter(|it| descendants.contains(it));
-        Ok([&*from]
-            .into_iter()
-            .chain(between)
-            .map(str::to_owned)
-            .collect())
+        let list = self.git(&[
+            "rev-list",
+            "--reverse",
+            "--first-parent",
+            "--parents",
+            &range,
+            "--",
+        ]);
+        let list = list.map_err(|it| self.refuse(it))?;
+        let mut gaps = Indexes::default();
+        let fork = list.lines().next().and_then(|it| it.split(' ').nth(1));
+        if fork != Some(&from) {
+            gaps.insert(1, 1);
+        }
+        let later = list.lines().filter_map(|it| it.split(' ').next());
+        let all = [&*from].into_iter().chain(fork).chain(later).dedup();
+        Ok((all.map(str::to_owned).collect(), gaps))
     }
 
     /// Has `spec` check each candidate out below `parent`, before anything else is done for it.
@@ -140,15 +148,17 @@ impl<'a> Repository<'a> {
             short_commit(commit),
             lines.next().unwrap_or_default()
         );
-        let advice = match parents[..] {
-            [main, branch, ..] if is_culprit => {
-                self.git(&["merge-base", main, branch]).ok().map(|base| {
-                    let [good, bad] = [&*base, branch].map(short_commit);
-                    format!("  It is a merge. To search its branch, give --good {good} --bad {bad}")
-                })
-            }
-            _ => None,
-        };
+        let advice = parents
+            .iter()
+            .skip(1)
+            .filter(|_| is_culprit)
+            .filter_map(|branch| {
+                let base = self.git(&["merge-base", parents[0], branch]).ok()?;
+                let [good, bad] = [&*base, branch].map(short_commit);
+                Some(format!(
+                    "  It is a merge. To search its branch, give --good {good} --bad {bad}"
+                ))
+            });
         [title].into_iter().chain(advice).collect()
     }
 }

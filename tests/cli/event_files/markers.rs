@@ -15,7 +15,8 @@ const SHOWN: &str = "apiVersion axis completionMode container cron definition do
     fingerprint frozenSpec id job jobs kind kinds locks metric name namespace node nodes objective
     of parameter plural profile provider rerun revision run scenario source step timeZone tuned unit
     accepted create firstContainer lostJob queryId seen surveyed
-    against branch claims commit copyOf forEach markSent openAlert recipient suite testbed";
+    against branch claims commit copyOf forEach markSent openAlert recipient suite testbed
+    alert listedBy writeInvestigation";
 
 struct Random(u64, u64);
 

@@ -2,7 +2,7 @@
 
 use benchfold_events::{
     BisectFinding, BisectOutcome, CandidatePair, EarlierPairs, Fingerprint, Investigation,
-    Subscription,
+    Subscription, Unit,
 };
 
 use super::*;
@@ -10,6 +10,7 @@ use super::*;
 on_both!(
     an_outcome_is_one_more_message_and_outlives_more_points_and_an_export,
     an_alert_that_is_not_reproduced_is_taken_back_where_it_was_sent,
+    noise_in_some_series_or_at_a_later_commit_excuses_no_regression,
     a_store_of_version_1_opens_whole,
     saved_pairs_last_a_week,
 );
@@ -92,6 +93,38 @@ fn an_alert_that_is_not_reproduced_is_taken_back_where_it_was_sent(place: Place)
     assert_eq!([store.send("perf/a"), store.send("perf/b")], [[], []]);
     store.investigate(&id, Some(BisectOutcome::Found));
     assert_eq!(store.send("perf/a"), [AlertState::Confirmed]);
+}
+
+fn noise_in_some_series_or_at_a_later_commit_excuses_no_regression(place: Place) {
+    let mut store = place.store();
+    store.put(
+        &[("a", &levels(1, &[(100.0, 40), (120.0, 30), (140.0, 30)]))],
+        0..100,
+    );
+    let [first, second] = [0, 1].map(|at| store.all_alerts().remove(at).id);
+    let partial = Investigation {
+        partial: true,
+        ..outcome(Some(BisectOutcome::NotReproduced))
+    };
+    store
+        .write(day(0), |it| {
+            it.record_investigation(&main_scope(), &first, &partial)
+        })
+        .unwrap();
+    store.investigate(&second, Some(BisectOutcome::NotReproduced));
+    assert_eq!(
+        store.summary(),
+        [
+            "Open Regression c39 c40",
+            "NotReproduced Regression c69 c70"
+        ]
+    );
+    let wanted = [("a".to_owned(), Unit::default(), 100.0)];
+    let base = store
+        .read(|it| it.baselines(&main_scope(), &wanted, None))
+        .unwrap()
+        .remove(0);
+    assert!(base.open_alert == Some(first) && base.points.iter().all(|it| *it < 110.0));
 }
 
 fn a_store_of_version_1_opens_whole(place: Place) {

@@ -10,7 +10,7 @@ use benchfold_events::{Action, Kind, Meta, Object, Progress, Reason, Run, Time, 
 use super::conclusion;
 use super::step::{StepResult, waiting};
 use crate::inspect::{
-    are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of, stop_request,
+    are_jobs_settled, has_locks, holder_of, is_run_finished, locks_of, owner_of_pod, stop_request,
 };
 use crate::names;
 use crate::planner::Planner;
@@ -61,6 +61,17 @@ pub(super) fn has_stopped_running(state: &State, run: &Run) -> bool {
     (is_run_finished(run)
         || !tunes && are_jobs_settled(run) && state.unfinished_jobs(run.meta.uid).next().is_none())
         && state.live_pods(&run.meta, keys::RUN).next().is_none()
+}
+
+/// Whether a pod outlives its BenchmarkJob, as after a deletion.
+fn has_pod_left_behind(state: &State, run: &Run) -> bool {
+    let is_open = |owner| {
+        state
+            .unfinished_jobs(run.meta.uid)
+            .any(|it| it.meta.uid == owner && it.meta.deleting.is_none())
+    };
+    let mut pods = state.live_pods(&run.meta, keys::RUN);
+    pods.any(|pod| !owner_of_pod(&pod.meta).is_some_and(is_open))
 }
 
 /// Takes the next lock. It is done once the stored status says that the Run holds all of them.
@@ -154,7 +165,9 @@ pub(super) fn acquire(planner: &mut Planner, run: &Run, progress: &mut Progress)
 pub(super) fn release(planner: &mut Planner, run: &Run) {
     let state = planner.state;
     for lease in state.held_by(Kind::Lease, run.meta.uid) {
-        if is_of_earlier_turn(lease, run) || has_stopped_running(state, run) {
+        if is_of_earlier_turn(lease, run) && !has_pod_left_behind(state, run)
+            || has_stopped_running(state, run)
+        {
             planner.delete(Kind::Lease, lease);
         }
     }

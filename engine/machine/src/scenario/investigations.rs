@@ -6,8 +6,9 @@
 use std::sync::Arc;
 
 use benchfold_events::{
-    Action, AlertList, AlertState, AlertSummary, Bisect, BisectMetric, InvestigationRun, Kind,
-    Object, Phase, Run, RunSpec, ScenarioSpec, Span, StopReason, escape_template,
+    Action, AlertList, AlertState, AlertSummary, Bisect, BisectMetric, Indexes, InvestigationRun,
+    Kind, Object, Phase, Run, RunSpec, ScenarioSpec, Span, StopReason, TriggerKind,
+    escape_template,
 };
 use itertools::Itertools;
 
@@ -129,11 +130,8 @@ impl Reconciler<'_> {
             {
                 continue;
             }
-            if own_metrics(spec, alert).is_empty() {
-                self.explain_wait(
-                    alert,
-                    "it is not investigated, as none of its series is of a step of this Scenario",
-                );
+            if let Some(cause) = self.obstacle(spec, alert) {
+                self.explain_wait(alert, &format!("it is not investigated, as {cause}"));
             } else if let Some(time) = oldest.filter(|it| !planner.has_waited(*it, DAY)) {
                 let cause = format!(
                     "`maxPerDay` is used up, so its investigation waits until {}",
@@ -158,6 +156,29 @@ impl Reconciler<'_> {
                 });
             }
         }
+    }
+
+    fn obstacle(&self, spec: &ScenarioSpec, alert: &AlertSummary) -> Option<&'static str> {
+        if own_metrics(spec, alert).is_empty() {
+            return Some("none of its series is of a step of this Scenario");
+        }
+        let parameter = bisect_defaults(spec).parameter;
+        let commit = spec.history.as_ref().and_then(|it| it.commit.as_ref());
+        let takes_commits = match (commit, &spec.triggers[..]) {
+            (Some(commit), _) => commit.replace(' ', "") == ["{{", &parameter, "}}"].concat(),
+            // The Scenario's own results are stored under the names of its Runs.
+            (None, []) => !alert
+                .first_bad
+                .starts_with(&format!("{}-", self.scenario.meta.name)),
+            (None, [only]) => {
+                only.kind != TriggerKind::BuildConfig && only.parameter() == parameter
+            }
+            (None, _) => false,
+        };
+        let has_builds = is_listed(spec)
+            || seen_builds::between(&self.status.seen_builds, alert.ends()).is_some();
+        (!has_builds && !takes_commits)
+            .then_some("nothing tells which builds its commits are; `investigate.candidates` could")
     }
 
     fn continue_investigation(
@@ -185,7 +206,7 @@ impl Reconciler<'_> {
         }
         let backoff = planner.backoff(&RequestKey::Create(own.name.clone()));
         if is_unwanted
-            || alert.is_none() && alerts.is_some()
+            || alerts.is_some() && alert.is_none_or(|it| self.obstacle(spec, it).is_some())
             || backoff.is_some_and(|it| it.is_permanent())
         {
             self.status.investigations[at].phase = Phase::Cancelled;
@@ -217,7 +238,7 @@ impl Reconciler<'_> {
     }
 
     fn investigation_spec(&self, spec: &ScenarioSpec, alert: &AlertSummary) -> ScenarioSpec {
-        let is_listed = spec.investigate.iter().any(|it| it.candidates.is_some());
+        let (is_listed, metrics) = (is_listed(spec), own_metrics(spec, alert));
         let seen =
             seen_builds::between(&self.status.seen_builds, alert.ends()).filter(|_| !is_listed);
         let builds = seen
@@ -226,21 +247,24 @@ impl Reconciler<'_> {
             .map(|it| with_text(&it.build, escape_template));
         let (builds, [good, bad]) = (builds.collect_vec(), alert.ends());
         let latest = triggers::latest(&spec.triggers, &self.status.builds);
+        let mut gaps = Indexes::default();
+        let candidates = match seen {
+            Some(_) => builds.iter().map(|it| it.name.clone()).collect(),
+            None if is_listed => vec![good.clone(), bad.clone()],
+            None => {
+                let known = [good, &alert.last_good, &alert.first_bad, bad];
+                gaps.insert(1, known.len() as u32);
+                known.into_iter().unique().cloned().collect()
+            }
+        };
         let bisect = Bisect {
-            candidates: match seen {
-                Some(_) => builds.iter().map(|it| it.name.clone()).collect(),
-                None if is_listed => vec![good.clone(), bad.clone()],
-                None => [good, &alert.last_good, &alert.first_bad, bad]
-                    .into_iter()
-                    .unique()
-                    .cloned()
-                    .collect(),
-            },
+            candidates,
             parameters: latest
                 .map(|it| with_text(&it, escape_template).parameters)
                 .unwrap_or_default(),
-            incomplete: !is_listed && seen.is_none(),
-            metrics: own_metrics(spec, alert),
+            gaps,
+            partial: metrics.len() < alert.series.len(),
+            metrics,
             alert: Some(alert.id.clone()),
             ..bisect_defaults(spec)
         };
@@ -278,6 +302,11 @@ fn own_metrics(spec: &ScenarioSpec, alert: &AlertSummary) -> Vec<BisectMetric> {
     all.filter(|it| it.step.is_some()).collect()
 }
 
+fn is_listed(spec: &ScenarioSpec) -> bool {
+    spec.investigate.iter().any(|it| it.candidates.is_some())
+}
+
+/// What one Scenario has not found in its series, another may find in its own.
 fn is_uninvestigated(alert: &AlertSummary) -> bool {
-    alert.state == AlertState::Open && alert.investigation.is_none()
+    alert.state == AlertState::Open && alert.investigation.as_ref().is_none_or(|it| it.partial)
 }

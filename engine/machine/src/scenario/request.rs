@@ -141,8 +141,12 @@ impl Reconciler<'_> {
         let measured = Vec::from_iter(measured.filter(|it| json_size(it) <= MAX_BUILD_BYTES));
         if !measured.is_empty() {
             let last_two = measured.into_iter().tail(2);
-            self.status.measured =
-                Vec::from_iter(last_two.map(|it| with_text(it, unescape_template)));
+            // An export spells out the commits of a Run's builds, and must replay alike.
+            let plain = |it| Build {
+                commit: None,
+                ..with_text(it, unescape_template)
+            };
+            self.status.measured = Vec::from_iter(last_two.map(plain));
         }
     }
 }

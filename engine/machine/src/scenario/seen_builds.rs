@@ -50,9 +50,11 @@ pub(super) fn between<'a>(
     seen: &'a [SeenBuild],
     [good, bad]: [&String; 2],
 ) -> Option<&'a [SeenBuild]> {
-    let position = |commit| {
-        (seen.iter()).position(|it| it.commit.as_ref().unwrap_or(&it.build.name) == commit)
+    let commits = || {
+        seen.iter()
+            .map(|it| it.commit.as_ref().unwrap_or(&it.build.name))
     };
-    seen.get(position(good)?..=position(bad)?)
+    // With several triggers, builds may share a commit.
+    seen.get(commits().position(|it| it == good)?..=commits().rposition(|it| it == bad)?)
         .filter(|it| it.len() > 1)
 }

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use benchfold_events::json::children;
 use benchfold_events::{
     Bisect, BisectMetric, FieldError, FieldPath, History, PathSegment, ScenarioSpec, Step,
     TemplateUsage,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::matrix::first_duplicate;
 use crate::bisection::{bisect_defaults, investigation_spec};
@@ -137,21 +138,24 @@ fn check_candidates(
     })
 }
 
-/// An export has no expressions left in its templates, and must stay valid.
+/// An export's steps say nothing of what they run, and it must stay valid.
 pub(super) fn check_usage(spec: &ScenarioSpec) -> Result<(), FieldError> {
-    match spec
-        .steps
-        .iter()
-        .chain(&spec.setup)
-        .all(|it| it.usage().is_empty())
-    {
+    fn says_what_to_run(value: &Value) -> bool {
+        value.get("image").or(value.get("command")).is_some()
+            || children(value).any(says_what_to_run)
+    }
+    let is_hidden = |step: &Step| {
+        let manifest = step.resource.as_ref().map(|it| &it.manifest);
+        step.usage().is_empty() && !says_what_to_run(&json!([step.template, manifest]))
+    };
+    match spec.bisect.is_none() || spec.steps.iter().chain(&spec.setup).all(is_hidden) {
         true => Ok(()),
         false => check_candidates_differ(spec),
     }
 }
 
 /// Refuses a bisection that would measure the same thing for every candidate, and find nothing.
-pub fn check_candidates_differ(spec: &ScenarioSpec) -> Result<(), FieldError> {
+fn check_candidates_differ(spec: &ScenarioSpec) -> Result<(), FieldError> {
     let Some(bisect) = &spec.bisect else {
         return Ok(());
     };
@@ -213,7 +217,7 @@ pub(super) fn check_investigation(
     }
     let cells = super::matrix::included_cells(spec, super::matrix::check_axes(spec)?)?;
     let metric = BisectMetric {
-        cell: cell_values(spec, cells.first().copied().unwrap_or(0)),
+        parameters: cell_values(spec, cells.first().copied().unwrap_or(0)),
         ..BisectMetric::default()
     };
     let bisect = Bisect {

@@ -1,6 +1,6 @@
 //! Checks specs against the rules that their types cannot express.
 
-pub(crate) mod bisection;
+mod bisection;
 pub(crate) mod criteria;
 mod matrix;
 mod operation;

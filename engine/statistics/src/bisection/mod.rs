@@ -40,6 +40,8 @@ const COVERAGE: f64 = 0.98;
 const MIN_SLOPE_PARTS: usize = 8;
 /// To stop as soon as the pairs agree makes an interval too narrow, by about this factor.
 const STOPPING_CORRECTION: f64 = 1.2;
+/// By this share, noise may make a part of the change seem larger than the whole.
+const MAX_EXCESS: f64 = 0.25;
 /// The limits of a build's cost, in pairs. With more, repeats would use up the trials.
 const BUILD_COST: (f64, f64) = (0.15, 4.0);
 /// The standard deviation of the difference of two rounded values, in steps of the rounding.
@@ -191,24 +193,26 @@ impl<'a> Search<'a> {
     fn new(bisection: &'a Bisection<'a>) -> Self {
         /// A pair's mean has a quarter of its difference's variance, but is compared with others.
         const MAX_WEIGHT: f64 = 3.0;
+        const SPIKE_STD_DEVS: f64 = 4.0;
         let pairs = Pair::scaled(bisection.pairs, bisection.better);
         let threshold = log1p(bisection.threshold);
-        let total = bisection
-            .difference_of_ends(&pairs)
-            .map_or(0.0, |it| it.value);
+        let ends = bisection.difference_of_ends(&pairs);
+        let (total, spread) = ends.map_or((0.0, 0.0), |it| (it.value, it.std_dev));
         let total = total.max(threshold / 2.0).max(1e-6);
-        let (differences, noise) = pair::winsorised(&pairs, total);
+        let (differences, noise, largest) = pair::winsorised(&pairs, total);
         let measured = pairs.iter().flat_map(|it| it.candidates);
         let measured = measured.chain([bisection.candidates - 1]);
         let model = Model {
             ends: Vec::from_iter(BTreeSet::from_iter(measured.filter(|it| *it > 0))),
             total,
+            largest,
+            spike: (total / 2.0).max(SPIKE_STD_DEVS * noise.max(spread)),
             noise,
             // Two builds of the same code differ a little, however often they are measured.
             floor: (0.03 * total).min(0.01).max(bisection.rounding_noise()),
         };
         let within = Regression::of_differences(&model.ends, &pairs, &differences);
-        let between = Regression::of_means(&model.ends, &pairs, total + 3.0 * noise);
+        let between = Regression::of_means(&model.ends, &pairs, largest + 3.0 * noise);
         let paired = model.posterior(&within);
         let variance = |data: &Regression| {
             let likeliest = paired.0.iter().take(12).map(|it| data.residual(&it.rises));
@@ -249,18 +253,22 @@ impl<'a> Search<'a> {
             .partition(|it| sure[*it] >= SURE && (!can_run(it) || self.is_checked(ends(*it))));
         let is_missed =
             |it: &Hypothesis| it.is_slope || it.steps(self.least).any(|it| !located.contains(&it));
+        // A step down is nobody's fault, but is found too, as another step up may hide beside it.
+        let likeliest = self.paired.0.first().map_or(&[][..], |it| &it.rises);
+        let goes_up = |at: &usize| likeliest.iter().any(|it| it.0 == *at && it.1 > 0.0);
+        let blamed = Vec::from_iter(located.iter().copied().filter(goes_up));
         let is_explained =
-            !located.is_empty() && self.paired.probability(is_missed) <= MAX_OTHER_STEP;
+            !blamed.is_empty() && self.paired.probability(is_missed) <= MAX_OTHER_STEP;
         let slope = self.paired.probability(|it| it.is_slope);
         let (segments, probability) = match is_explained {
             true => {
                 let has_all = |it: &Hypothesis| {
                     it.steps(self.least)
-                        .filter(|it| located.contains(it))
+                        .filter(|it| blamed.contains(it))
                         .count()
-                        == located.len()
+                        == blamed.len()
                 };
-                (located.clone(), self.paired.probability(has_all))
+                (blamed.clone(), self.paired.probability(has_all))
             }
             false => self.range(slope > 0.5),
         };
@@ -280,9 +288,9 @@ impl<'a> Search<'a> {
                 long.map(|it| it[it.len() / 2])
             });
         let is_exact = |it: &&usize| model.length(**it) == 1 && self.is_checked(ends(**it));
-        let exact = Vec::from_iter(located.iter().filter(is_exact));
+        let exact = Vec::from_iter(blamed.iter().filter(is_exact));
         assessment.next = match (unchecked.iter().copied().find(can_run), to_split) {
-            _ if is_explained && exact.len() == located.len() => Next::Found,
+            _ if is_explained && exact.len() == blamed.len() => Next::Found,
             _ if is_explained => Next::Narrowed,
             (_, Some(Some(middle))) => Next::Measure(Purpose::Search, [0, middle]),
             (_, Some(None)) => Next::Narrowed,
@@ -292,20 +300,20 @@ impl<'a> Search<'a> {
                 .or_else(|| chooser.best_pair(&self.paired)))
             .map_or(assessment.next, |it| Next::Measure(Purpose::Search, it)),
         };
-        let likeliest = self.paired.0.first().map_or(&[][..], |it| &it.rises);
+        let own_change = |at: usize| (at, bisection.compare(|it| it.candidates == [at - 1, at]));
+        assessment.culprits = exact
+            .iter()
+            .map(|it| own_change(model.ends[**it]))
+            .collect();
+        // More pairs than those of the ends span the whole change, unless they show something else.
         let all = likeliest
             .iter()
             .map(|it| it.0)
             .chain(segments.iter().copied());
-        let all = BTreeSet::from_iter(all.map(|it| model.ends[it]));
-        let own_change = |culprit: usize| {
-            let others = likeliest.iter().map(|it| model.ends[it.0]);
-            let others = others.filter(|it| *it != culprit);
-            bisection.compare(|it| it.spans(culprit) && !others.clone().any(|at| it.spans(at)))
-        };
-        let culprits = exact.iter().map(|it| model.ends[**it]);
-        assessment.culprits = culprits.map(|it| (it, own_change(it))).collect();
-        assessment.change = bisection.compare(|pair| all.iter().all(|it| pair.spans(*it)));
+        let spans_all = |pair: &Pair| all.clone().all(|it| pair.spans(model.ends[it]));
+        if model.largest <= (1.0 + MAX_EXCESS) * model.total {
+            assessment.change = bisection.compare(spans_all);
+        }
         assessment.is_reproduced = unchanged <= 1.0 - SURE;
         assessment.is_gradual = !is_explained && slope > 0.9;
         assessment.probability = probability;
@@ -319,14 +327,18 @@ impl<'a> Search<'a> {
             all.filter(|(it, _)| (it.purpose, it.candidates) == (Purpose::Check, candidates));
         let checks = Moments::of(&Vec::from_iter(checks.map(|it| *it.1)));
         checks.count >= MIN_CHECKS
-            && checks.mean * checks.count.sqrt() >= CHECK_STD_ERRORS * self.noise
+            && checks.mean.abs() * checks.count.sqrt() >= CHECK_STD_ERRORS * self.noise
     }
 
     /// The segments that hold the change, and the probability that they do. A further step that is
     /// merely possible could be anywhere, so each hypothesis counts with as many of its largest steps
     /// as there probably are.
     fn range(&self, is_gradual: bool) -> (Vec<usize>, f64) {
-        let has = |count| move |it: &Hypothesis| it.steps(self.least).count() >= count;
+        let has = |count| {
+            move |it: &Hypothesis| {
+                !it.is_slope && it.rises.iter().filter(|it| it.1 >= self.least).count() >= count
+            }
+        };
         let probable = (2..).take_while(|count| self.paired.probability(has(*count)) > 0.5);
         let steps = probable.last().unwrap_or(1);
         let segments_of = |it: &Hypothesis| {

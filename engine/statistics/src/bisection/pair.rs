@@ -118,11 +118,11 @@ pub(super) fn confirm(
     }
 }
 
-/// The pairs' differences, with spikes cut back, and the usual noise of one.
+/// The pairs' differences, with spikes cut back, the usual noise of one, and the largest true one.
 ///
 /// A true difference lies between none and the `total`, unless repeated pairs show otherwise. So
 /// what lies beyond is noise, whichever candidate is to blame.
-pub(super) fn winsorised(pairs: &[Pair], total: f64) -> (Vec<f64>, f64) {
+pub(super) fn winsorised(pairs: &[Pair], total: f64) -> (Vec<f64>, f64, f64) {
     const STD_DEVS: f64 = 1.5;
     const MIN_REPEATS: usize = 3;
     /// The median size of standard normal noise.
@@ -139,6 +139,8 @@ pub(super) fn winsorised(pairs: &[Pair], total: f64) -> (Vec<f64>, f64) {
         low = low.min(differences[differences.len() - 1 - quarter]);
         high = high.max(differences[quarter]);
     }
+    // What some candidates add beyond the total, others take back.
+    (low, high) = (low.min(total - high), high.max(total - low));
     let differences = pairs.iter().map(Pair::difference);
     let excess = differences
         .clone()
@@ -146,5 +148,5 @@ pub(super) fn winsorised(pairs: &[Pair], total: f64) -> (Vec<f64>, f64) {
     let noise = median(&Vec::from_iter(excess.filter(|it| *it > 0.0))) / MEDIAN_SIZE;
     let margin = STD_DEVS * noise;
     let cut = differences.map(|it| it.clamp(low - margin, high + margin));
-    (cut.collect(), noise)
+    (cut.collect(), noise, high)
 }

@@ -20,6 +20,8 @@ const SPREAD: f64 = 0.6;
 const MAX_REFITTED: usize = 32;
 /// No pair counts as further off than this, so none is more than about 100 to 1 against a hypothesis.
 const OUTLIER_STD_DEVS: f64 = 3.0;
+/// Beyond so many spikes, each lowers the score by so much, or any number would pass for noise.
+const SPIKE_PENALTY: (f64, f64) = (2.0, 3.0);
 const NEGLIGIBLE: f64 = 1e-7;
 
 /// What is known before any segment is fitted.
@@ -28,6 +30,10 @@ pub(super) struct Model {
     pub(super) ends: Vec<usize>,
     /// About how much worse the last candidate is than the first.
     pub(super) total: f64,
+    /// The most by which any is worse than an earlier one.
+    pub(super) largest: f64,
+    /// A pair that is further off is a spike.
+    pub(super) spike: f64,
     /// About the noise of one pair.
     pub(super) noise: f64,
     /// Its least value.
@@ -64,7 +70,7 @@ impl Model {
 
     fn prior(&self, steps: usize) -> Prior {
         let (steps, noise) = (steps.max(1) as f64, self.noise.max(self.floor));
-        let ratio = noise / (SPREAD * self.total);
+        let ratio = noise / (SPREAD * self.largest);
         Prior {
             mean: self.total / steps,
             weight: ratio * ratio * steps,
@@ -144,7 +150,10 @@ impl Model {
     /// The logarithm of its probability, but for a constant. The noise is integrated out.
     fn score(&self, Guess { prior, fit, .. }: &Guess, data: &Regression) -> f64 {
         let squares = fit.squares + data.rows * self.floor * self.floor;
-        log(*prior) - fit.occam - data.rows / 2.0 * log(squares)
+        log(*prior)
+            - fit.occam
+            - SPIKE_PENALTY.1 * (fit.spikes - SPIKE_PENALTY.0).max(0.0)
+            - data.rows / 2.0 * log(squares)
     }
 
     /// For each of its coefficients, the segments that share that rise.
@@ -178,7 +187,12 @@ impl Model {
                 self.terms(guess),
                 OUTLIER_STD_DEVS * hypot(self.noise, self.floor),
             );
-            data.refit(&terms, &mut guess.fit, self.prior(terms.len()), limit);
+            data.refit(
+                &terms,
+                &mut guess.fit,
+                self.prior(terms.len()),
+                [limit, self.spike],
+            );
         }
         sort(&mut guesses);
         guesses
@@ -186,10 +200,10 @@ impl Model {
 }
 
 impl Hypothesis {
-    /// The segments in which it has a step of at least this size.
+    /// The segments in which it has a step of at least this size, up or down.
     pub(super) fn steps(&self, least: f64) -> impl Iterator<Item = usize> {
         let steps = self.rises.iter();
-        steps.filter_map(move |(at, rise)| (!self.is_slope && *rise >= least).then_some(*at))
+        steps.filter_map(move |(at, rise)| (!self.is_slope && rise.abs() >= least).then_some(*at))
     }
 }
 

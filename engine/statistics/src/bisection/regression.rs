@@ -34,6 +34,8 @@ pub(super) struct Fit {
     pub(super) squares: f64,
     /// The logarithm of the factor by which free coefficients lower the marginal likelihood.
     pub(super) occam: f64,
+    /// How many rows only a spike could explain.
+    pub(super) spikes: f64,
 }
 
 impl Regression {
@@ -160,7 +162,7 @@ impl Regression {
         terms: &[Vec<(usize, f64)>],
         fit: &mut Fit,
         prior: Prior,
-        limit: f64,
+        [limit, spike]: [f64; 2],
     ) {
         let column = |term: &Vec<(usize, f64)>| {
             let mut sum = vec![0.0; self.values.len()];
@@ -197,6 +199,7 @@ impl Regression {
             .coefficients
             .iter()
             .map(|it| prior.weight * (it - prior.mean) * (it - prior.mean));
+        fit.spikes = residuals.iter().filter(|it| it.abs() > spike).count() as f64;
         fit.squares = residuals
             .iter()
             .map(|it| (it * it).min(limit * limit))
@@ -228,6 +231,7 @@ impl Regression {
             squares: (self.squares + size as f64 * weight * mean * mean - explained).max(0.0),
             coefficients,
             occam,
+            spikes: 0.0,
         }
     }
 }

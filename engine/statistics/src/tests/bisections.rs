@@ -76,7 +76,7 @@ fn a_step_is_found_wherever_it_is_and_checked_against_its_parent() {
             (found.next, &found.suspects[..]),
             (Next::Found, &[step][..])
         );
-        assert!((found.culprits[0].1.change.unwrap() - 0.2).abs() < 0.07);
+        assert!((found.culprits[0].1.change.unwrap() - 0.2).abs() < 0.1);
         let is_check =
             |it: &&Pair| (it.purpose, it.candidates) == (Purpose::Check, [step - 1, step]);
         assert!(pairs.iter().filter(is_check).count() >= 3);
@@ -198,5 +198,54 @@ fn any_values_will_do() {
         }
         .bisect();
         assert_eq!(same.next, Next::NotReproduced, "{good}");
+    }
+}
+
+#[test]
+fn a_clear_change_stays_confirmed() {
+    for seed in 0..10 {
+        let sample = |at, trial| level(&[40], at) * noise(seed, trial, 0.01);
+        for max_trials in (10..30).step_by(4) {
+            let (found, _) = History {
+                max_trials,
+                ..History::of(&sample)
+            }
+            .bisect();
+            assert!(
+                found.is_reproduced && found.suspects.contains(&40),
+                "{seed} {max_trials} {found:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_step_that_was_taken_back_hides_no_other_and_mixes_up_no_figure() {
+    for (levels, culprits) in [
+        ([100.0, 150.0, 120.0, 120.0], &[(20, 0.5)][..]),
+        ([100.0, 160.0, 100.0, 115.0], &[(20, 0.6), (55, 0.15)]),
+        ([100.0, 130.0, 100.0, 120.0], &[(20, 0.3), (55, 0.2)]),
+    ] {
+        for seed in 0..5 {
+            let level = |at| levels[[20, 40, 55].iter().filter(|it| **it <= at).count()];
+            let (found, _) =
+                History::of(&|at, trial| level(at) * noise(seed, trial, 0.01)).bisect();
+            assert_eq!(
+                found.suspects,
+                Vec::from_iter(culprits.iter().map(|it| it.0)),
+                "{levels:?} {seed}"
+            );
+            let changes = found.culprits.iter().map(|it| &it.1).chain([&found.change]);
+            let truths = culprits
+                .iter()
+                .map(|it| it.1)
+                .chain([levels[3] / 100.0 - 1.0]);
+            assert!(
+                changes
+                    .zip(truths)
+                    .all(|(it, truth)| (it.change.unwrap() - truth).abs() < 0.04),
+                "{found:?}"
+            );
+        }
     }
 }

@@ -18,8 +18,11 @@ use benchfold_statistics::{
 use super::{Bisection, max_builds};
 use crate::strategy::{Decision, Observations, Strategy};
 
-/// A candidate is skipped once it has failed this often, and more often than not.
-const MIN_FAILURES: usize = 2;
+/// A candidate is skipped once it has failed so often in a row: as often as the first, or as trials
+/// that fail by chance call for. The second also holds for the ends, without which all is over.
+const FAILURES: (usize, usize) = (2, 5);
+/// The risk of skipping a candidate that works.
+const MAX_RISK: f64 = 0.002;
 /// No model of noise is right more often.
 const MAX_PROBABILITY: f64 = 0.99;
 /// About what starting a job adds to its duration, in seconds.
@@ -78,7 +81,7 @@ impl Decider<'_> {
         let in_doubt = self
             .cell_in_doubt(&confirmed)
             .filter(|_| !is_chosen && !self.is_last());
-        skipped.extend(leader.iter().flat_map(|it| it.0.failing()));
+        skipped.extend(leader.iter().flat_map(|it| it.0.failing(ends)));
         if ends.iter().any(|it| skipped.contains(it)) || leader.is_none() && in_doubt.is_none() {
             return Err(self.failure(&all, &skipped));
         }
@@ -106,7 +109,7 @@ impl Decider<'_> {
         status.skipped = indexes(skipped);
         status.finding.trials = self.trials - self.left_out_trials();
         status.finding.outcome = match next {
-            Next::Found if self.bisect.incomplete => Some(BisectOutcome::Narrowed),
+            Next::Found if status.suspects_a_gap(self.bisect) => Some(BisectOutcome::Narrowed),
             Next::Found => Some(BisectOutcome::Found),
             Next::Narrowed => Some(BisectOutcome::Narrowed),
             Next::NotReproduced => Some(BisectOutcome::NotReproduced),
@@ -251,16 +254,17 @@ impl Decider<'_> {
                 .count()
         };
         let tries = if self.observed.has_failure {
-            MIN_FAILURES
+            FAILURES.1
         } else {
             1
         };
         let is_in_doubt = |cell: &u32| {
             let mut own = all.iter().filter(|it| it.0.cell == *cell).peekable();
             match own.peek() {
-                Some(_) => {
-                    own.any(|it| it.1 == Confirmation::Unsure && it.0.failing().next().is_none())
-                }
+                Some(_) => own.any(|it| {
+                    it.1 == Confirmation::Unsure
+                        && it.0.failing([0, self.names.len() - 1]).is_empty()
+                }),
                 None => pairs(cell) < tries,
             }
         };
@@ -391,20 +395,26 @@ impl Series {
     }
 
     /// The candidates that keep giving no value.
-    fn failing(&self) -> impl Iterator<Item = usize> {
-        let mut counts = BTreeMap::<_, [usize; 2]>::new();
+    fn failing(&self, ends: [usize; 2]) -> Vec<usize> {
+        let (mut in_a_row, mut ran, mut by_chance) = (BTreeMap::<_, usize>::new(), 1, 0);
         for pair in &self.pairs[self.earlier..] {
             for (candidate, value) in [
                 (pair.older, pair.older_value),
                 (pair.newer, pair.newer_value),
             ] {
-                counts.entry(candidate as usize).or_default()[usize::from(value.is_some())] += 1;
+                let failures = in_a_row.entry(candidate as usize).or_default();
+                match value {
+                    Some(_) => (ran, by_chance) = (ran + 1, by_chance + std::mem::take(failures)),
+                    None => *failures += 1,
+                }
             }
         }
-        let failing = counts.into_iter();
-        failing.filter_map(|(at, [failed, ran])| {
-            (failed >= MIN_FAILURES && failed > ran).then_some(at)
-        })
+        let rate = by_chance as f64 / (ran + by_chance) as f64;
+        let risk = |count| (0..count).fold(1.0, |risk, _| risk * rate);
+        let needed = (FAILURES.0..FAILURES.1).find(|it| risk(*it) <= MAX_RISK);
+        let needed = |at| needed.filter(|_| !ends.contains(at)).unwrap_or(FAILURES.1);
+        let failing = in_a_row.iter().filter(|(at, count)| **count >= needed(*at));
+        failing.map(|it| *it.0).collect()
     }
 
     fn record(&self, assessment: &Assessment, status: &mut BisectionStatus) {

@@ -265,7 +265,7 @@ pub(super) fn bisection(bisection: &Bisection) -> Markup {
     };
     chart.figure(
         &bisection.title(),
-        "each candidate that was measured, oldest first",
+        "the samples and the mean of each candidate, oldest first",
         Width::Wide,
     )
 }

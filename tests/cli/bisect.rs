@@ -155,12 +155,15 @@ fn each_candidate_is_built_once_and_the_evidence_stays() {
     let run = sandbox.line("replay log -o json").json()["items"][1]["metadata"]["name"].take();
     let why = format!("{culprit} beside {parent}, its parent, to check it on fresh samples");
     let explain = format!("explain run/{} log", run.as_str().unwrap());
-    sandbox
-        .line(&explain)
-        .exits(0)
-        .prints("as that tells the most")
-        .prints(&why);
-    sandbox.line("log export log --to events.jsonl").exits(0);
+    let told = Vec::from_iter(sandbox.line(&explain).exits(0).stdout.split_whitespace()).join(" ");
+    assert!(
+        told.contains("as that tells the most") && told.contains(&why),
+        "{told}"
+    );
+    sandbox.write(
+        "events.jsonl",
+        sandbox.line("log export log").exits(0).stdout,
+    );
     sandbox.line("replay events.jsonl --verify").exits(0);
 }
 

@@ -165,6 +165,8 @@ history add base.csv head.csv
 history add noisy.csv --commit c --against main
 history show --last 1
 alerts
+bisect pass.json --candidates rates --parameter qps --metric qps --better higher
+bisect pass.json --candidates rates --parameter qps --metric qps --better lower
 run pass.json --store benchfold.db
 report log
 replay log --verify
@@ -207,6 +209,7 @@ fn inputs() -> Sandbox {
             manifest("BenchmarkJob", json!({"template": template("true")})),
         )
         .write("values.json", r#"{"qps": 20}"#)
+        .write("rates", "20\n10\n")
         .write("base.csv", samples(100))
         .write("head.csv", samples(200))
         .write("noisy.csv", "latency_ms\n60\n101\n170\n");

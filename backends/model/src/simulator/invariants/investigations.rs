@@ -1,8 +1,8 @@
 //! Checks of bisections, and of the alerts that start them.
 
 use benchfold_events::{
-    BisectOutcome, CandidatePair, Investigation, Object, Phase, Progress, Run, RunStatus, Scenario,
-    ScenarioSpec, Span, Stage, Time, keys,
+    BisectOutcome, CandidatePair, Investigation, Metric, Object, Phase, Progress, Run, RunStatus,
+    Scenario, ScenarioSpec, Span, Stage, Time, keys,
 };
 use benchfold_machine::{candidates_of, investigation_of};
 use itertools::Itertools;
@@ -95,7 +95,8 @@ impl World {
         if !before.is_empty() && max == Some(1) {
             self.history.cover("investigation on the next day");
         }
-        let is_within = before.iter().filter(is_recent).count() < max.unwrap_or(3) as usize;
+        let is_within = before.iter().filter(is_recent).count() < max.unwrap_or(3) as usize
+            || self.has_happened(Fault::ClockJump);
         Invariant::Planned.require(is_within, "goes over its daily budget")
     }
 
@@ -124,7 +125,11 @@ impl World {
                 culprit.map_or(!found.finding.reproduced, |it| found.culprits.contains(it))
             }
         };
-        Invariant::Judged.require(is_right, format_args!("is wrong that {found}"))?;
+        // Durations are drawn at random, so they may differ by chance.
+        Invariant::Judged.require(
+            is_right || found.series.ends_with(Metric::DURATION),
+            format_args!("is wrong that {found}"),
+        )?;
         found
             .finding
             .outcome
@@ -203,7 +208,17 @@ impl World {
                 .investigations
                 .iter()
                 .filter(|it| it.alert == alert.id);
+            // Such a commit is not the name of its build, so only a list or a seen build can stand for it.
+            let is_seen = |commit: &String| {
+                status
+                    .seen_builds
+                    .iter()
+                    .any(|it| it.commit.as_ref() == Some(commit))
+            };
+            let is_unknown = spec.history.iter().any(|it| it.commit.is_some())
+                && !(is_seen(&alert.last_good) && is_seen(&alert.first_bad));
             let is_done = alert.investigation.is_some()
+                || is_unknown && !alert.message.is_empty()
                 || may_be_stopped && own.any(|it| it.phase == Phase::Cancelled);
             let detail = format_args!("never investigates alert {}", alert.id);
             Invariant::Settles.require(

@@ -44,7 +44,7 @@ impl World {
     /// A controller that starts now, knowing nothing, must find nothing to write.
     pub(crate) fn check_quiescent_restart(&mut self, max_steps: u64) -> CheckResult {
         self.leader().and_then(|pid| self.kill_controller(pid));
-        self.history.is_quiescent = true;
+        (self.history.is_quiescent, self.horizon) = (true, 0);
         self.start_controller(MemoryLog::default())?;
         self.run(max_steps)
     }

@@ -48,7 +48,7 @@ pub(crate) struct ExportedAlert {
     settled_at: Option<Time>,
     sent_by: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    investigation: Option<Investigation>,
+    investigation: Option<Box<Investigation>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -150,7 +150,7 @@ impl Reader<'_> {
             note: row.note,
             raised_at: Position(row.raised_at).exact_time(),
             settled_at: row.settled_at.map(|it| Position(it).exact_time()),
-            investigation: row.investigation,
+            investigation: row.investigation.map(Box::new),
             sent_by: sent_by.into_iter().sorted().collect(),
         })
     }
@@ -255,8 +255,8 @@ impl Writer<'_> {
         for recipient in &alert.sent_by {
             self.mark_sent(&alert.id, recipient)?;
         }
-        let investigation =
-            (known.as_ref().and_then(|it| it.investigation.clone())).or(alert.investigation);
+        let investigation = (known.as_ref().and_then(|it| it.investigation.clone()))
+            .or(alert.investigation.map(|it| *it));
         if let Some(mut known) = known.filter(|it| is_settled(it.state) || !is_settled(alert.state))
         {
             investigation

@@ -140,7 +140,7 @@ fn a_store_of_version_1_opens_whole(place: Place) {
 }
 
 fn saved_pairs_last_a_week(place: Place) {
-    let (mut store, digest) = (place.store(), Fingerprint::of(&"a"));
+    let (mut store, digest) = (place.store(), Fingerprint::of("a"));
     let pairs = EarlierPairs {
         pairs: vec![CandidatePair {
             older_value: Some(0.1 + 0.2),
@@ -152,7 +152,7 @@ fn saved_pairs_last_a_week(place: Place) {
         .write(day(0), |it| it.save_pairs(&digest, Some(&pairs)))
         .unwrap();
     let mut read = |digest, at| store.read(|it| it.saved_pairs(digest, day(at))).unwrap();
-    let other = Fingerprint::of(&"b");
+    let other = Fingerprint::of("b");
     assert_eq!(
         [read(&digest, 7), read(&digest, 8), read(&other, 0)],
         [Some(pairs), None, None]

@@ -136,7 +136,7 @@ impl World {
             summary: AlertSummary {
                 id: format!("a{index}"),
                 last_good: speed
-                    .filter(|it| it.commit > 0)
+                    .filter(|it| record.commits[it.commit] != record.commits[0])
                     .map_or("earlier", |_| &record.commits[0])
                     .to_owned(),
                 first_bad: record.commits[result.commit].clone(),

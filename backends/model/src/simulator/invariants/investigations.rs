@@ -110,6 +110,8 @@ impl World {
         let (Some(found), Some(bisect)) = (investigation_of(run), &spec.bisect) else {
             return Ok(());
         };
+        // The next one may start in the same write, but only with the store's answer at hand.
+        self.history.last_unlisted_event = self.now;
         let scenario = self.history.owner(run.meta.uid).unwrap_or_default();
         let is_slow = |name: &String| is_slow_build(scenario, name);
         let steps = candidates_of(run).iter().tuple_windows();
@@ -220,7 +222,7 @@ impl World {
             let is_done = alert.investigation.is_some()
                 || is_unknown && !alert.message.is_empty()
                 || may_be_stopped && own.any(|it| it.phase == Phase::Cancelled);
-            let detail = format_args!("never investigates alert {}", alert.id);
+            let detail = format_args!("never investigates {alert} ({})", alert.message);
             Invariant::Settles.require(
                 is_done || spec.investigate.is_none() || spec.suspend,
                 detail,

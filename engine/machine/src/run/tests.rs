@@ -3,7 +3,7 @@
 use benchfold_events::*;
 use serde_json::{Value, json};
 
-use crate::harness::{Harness, above, step};
+use crate::harness::{Harness, above, exit, main_container, step};
 
 fn started(scenario: Value) -> (Harness, Vec<String>) {
     let mut harness = Harness::new();
@@ -367,4 +367,28 @@ fn a_change_is_noticed_among_more_images_than_the_status_lists() {
     let progress = status(&harness).progress;
     assert_eq!(progress.digests.len(), 100);
     assert_eq!(Vec::from_iter(progress.failed.iter()), [203]);
+}
+
+#[test]
+fn a_bisection_gives_its_lock_up_after_a_pair_once_its_pods_have_stopped() {
+    let mut load = step("load");
+    load["results"] = json!({"parser": "json"});
+    load["template"]["spec"]["containers"][0]["image"] = json!("{{ commit }}");
+    let metrics = json!([{"metric": "qps", "better": "higher"}]);
+    let bisect = json!({"candidates": ["a", "b"], "parameter": "commit", "metrics": metrics, "maxTrials": 20});
+    let (mut harness, _) = started(json!({"locks": ["rig"], "steps": [load], "bisect": bisect}));
+    assert_eq!(creates(harness.measure("qps", 9.0)), ["create load"]);
+    let mut stray = harness.pod(ContainerState::Running(harness.now()));
+    (stray.meta.name, stray.meta.owner, stray.job) = ("stray".into(), None, None);
+    stray.meta.labels.set(keys::OWNER_UID, None);
+    stray.meta.deleting = Some(harness.now());
+    harness.see(Object::Pod(Box::new(stray.clone())));
+    assert_eq!(creates(harness.measure("qps", 9.0)), [""; 0]);
+    assert_eq!(status(&harness).progress.bisection.unwrap().pairs.len(), 2);
+    stray.containers = vec![main_container(exit(0, harness.now()))];
+    let next = creates(harness.see(Object::Pod(Box::new(stray))));
+    assert_eq!(
+        next,
+        ["delete Lease", "take benchfold-lock-rig", "create load"]
+    );
 }

@@ -28,7 +28,8 @@ fn main() {
             Recording::of("busy", include_str!("busy.csv")),
         ];
     }
-    let parts: [(_, fn(&[Recording])); 3] = [
+    type Part = fn(&[Recording]);
+    let parts: [(_, Part); 3] = [
         ("histories", histories::evaluate),
         ("gates", gates::evaluate),
         ("bisections", bisections::evaluate),

@@ -12,7 +12,7 @@ use crate::checkout;
 use crate::execution::{Backend, RunOutcome, Tracker, kubernetes, local};
 use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
-use crate::flags::history::{HistoryFlags, STORE_VARIABLE, optional_store};
+use crate::flags::history::{HistoryFlags, store_or_variable};
 use crate::flags::overrides::OverrideFlags;
 use crate::flags::report::{ReportFile, print_reports};
 use crate::flags::retention::RetentionFlags;
@@ -147,14 +147,10 @@ impl Args {
             ));
         }
         // The variable may be set for other commands, so in a cluster it is ignored.
-        let variable =
-            std::env::var_os(STORE_VARIABLE).filter(|it| !it.is_empty() && self.is_local());
-        let store = optional_store(
-            self.store
-                .clone()
-                .or(variable.map(PathBuf::from))
-                .as_deref(),
-        )?;
+        let store = match self.is_local() {
+            true => store_or_variable(self.store.as_deref())?,
+            false => None,
+        };
         // Only `against` decides whether a spec is valid. The rest is added once it has been read.
         let against = |spec: &Value| History {
             against: given.against.clone().or_else(|| {

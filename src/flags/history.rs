@@ -36,6 +36,12 @@ pub(crate) fn optional_store(argument: Option<&Path>) -> Result<Option<Location>
     Ok(argument.map(Location::parse).transpose()?)
 }
 
+/// The same, for a flag that clap does not fill from the variable. An empty one counts as unset.
+pub(crate) fn store_or_variable(argument: Option<&Path>) -> Result<Option<Location>> {
+    let variable = std::env::var_os(STORE_VARIABLE).filter(|it| !it.is_empty());
+    optional_store(argument.or(variable.as_deref().map(Path::new)))
+}
+
 /// Selects series.
 #[derive(clap::Args)]
 pub(crate) struct FilterFlags {

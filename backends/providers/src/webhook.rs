@@ -81,12 +81,7 @@ fn body(post: &WebhookRequest) -> Value {
 fn alert_body(post: &AlertPost) -> Value {
     let mut alert = post.alert.clone();
     // Some tools name their metrics after commands or URLs, which may hold secrets.
-    let followed = alert.investigation.iter_mut().map(|it| &mut it.series);
-    let names = alert
-        .series
-        .iter_mut()
-        .map(|it| &mut it.name)
-        .chain(followed);
+    let names = alert.series_names_mut();
     let quoting = names.filter(|it| !it.is_empty() && !Metric::is_plain_name(it));
     for name in quoting.filter(|_| !post.webhook.include_output) {
         "a series".clone_into(name);

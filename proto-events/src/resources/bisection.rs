@@ -47,6 +47,11 @@ impl Bisect {
     pub const MAX_TRIALS: u32 = 400;
     /// The most candidates.
     pub const MAX_CANDIDATES: usize = 10_000;
+
+    /// Whether the step with this name prints the candidates.
+    pub fn is_listed_by(&self, step: &str) -> bool {
+        self.listed_by.as_deref() == Some(step)
+    }
 }
 
 /// Selects metrics of a trial's steps.

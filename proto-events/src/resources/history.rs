@@ -201,6 +201,12 @@ impl AlertSummary {
         }
     }
 
+    /// The names of its series, and of the one that its investigation followed.
+    pub fn series_names_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let followed = self.investigation.iter_mut().map(|it| &mut it.series);
+        (self.series.iter_mut().map(|it| &mut it.name)).chain(followed)
+    }
+
     /// The commits that the change is surely between.
     pub fn ends(&self) -> [&String; 2] {
         [

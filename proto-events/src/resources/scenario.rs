@@ -107,6 +107,11 @@ impl ScenarioSpec {
         self.history_limit.unwrap_or(10) as usize
     }
 
+    /// Whether its `investigate` has a step that prints the candidates.
+    pub fn has_candidates_step(&self) -> bool {
+        self.investigate.iter().any(|it| it.candidates.is_some())
+    }
+
     /// The steps of the setup, of a trial and of the teardown, each with its path in the manifest.
     pub fn all_steps(&self) -> impl Iterator<Item = (&Step, FieldPath)> {
         let lists = [

@@ -25,7 +25,7 @@ use serde_json::json;
 use crate::execution::{Backend, RunOutcome, kubernetes, local};
 use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
-use crate::flags::history::{STORE_VARIABLE, optional_store};
+use crate::flags::history::store_or_variable;
 use crate::flags::report::{ReportFile, print_reports};
 use crate::flags::retention::RetentionFlags;
 use crate::flags::series::{parse_better, parse_threshold};
@@ -119,13 +119,7 @@ impl Args {
     pub(crate) fn execute(self) -> Result<Exit> {
         self.backend
             .check_flags(&self.cluster, self.log.as_deref())?;
-        let variable = std::env::var_os(STORE_VARIABLE).filter(|it| !it.is_empty());
-        let store = optional_store(
-            self.store
-                .clone()
-                .or(variable.map(PathBuf::from))
-                .as_deref(),
-        )?;
+        let store = store_or_variable(self.store.as_deref())?;
         let alert = self
             .alert
             .as_ref()
@@ -198,11 +192,10 @@ impl Args {
             max_trials: self.max_trials.unwrap_or(defaults.max_trials),
             ..defaults
         };
-        let has_listing = spec.investigate.iter().any(|it| it.candidates.is_some());
         let (good_name, bad_name) = (good.unwrap_or_default(), bad.unwrap_or_default());
         if let Some(file) = &self.candidates {
             bisect.candidates = candidates::read(file, good, bad)?;
-        } else if has_listing && self.repo.is_none() && !reads_checkout(spec) {
+        } else if spec.has_candidates_step() && self.repo.is_none() && !reads_checkout(spec) {
             bisect.candidates = vec![good_name.to_owned(), bad_name.to_owned()];
             return Ok(investigation_spec(spec, self.within(alert, bisect)));
         } else {

@@ -406,8 +406,7 @@ impl Experiment {
             clean_up: slot
                 .trial
                 .is_some_and(|it| it.number + 1 < self.trial_count()),
-            lists_candidates: (self.spec.bisect.iter())
-                .any(|it| it.listed_by.as_ref() == Some(&step.name)),
+            lists_candidates: (self.spec.bisect.iter()).any(|it| it.is_listed_by(&step.name)),
         });
         let labels = names::run_labels(run).chain([
             (keys::STEP, step.name.clone()),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    Better, Check, Comparison, Grade, Metric, MetricResult, Objective, SeriesKey, Step,
+    Check, Comparison, Grade, Metric, MetricResult, Objective, SeriesKey, Step,
 };
 use benchfold_statistics::{
     CompareInput, CompareOptions, Direction, Finding, Look, PointNoise, compare_all,
@@ -12,6 +12,7 @@ use itertools::Itertools;
 
 use super::Evidence;
 use super::baseline::indicator_name;
+use super::objective::{as_direction, is_coarse};
 
 /// A check that is not final yet: a comparison may still change it.
 pub(super) struct Case<'a> {
@@ -122,16 +123,9 @@ impl<'a> Case<'a> {
             }
         };
         let better = (self.objective.better.or(head.better)).or(history.and_then(|it| it.better));
-        let better = match better.ok_or("cannot be compared: the objective needs `better`")? {
-            Better::Lower => Direction::Lower,
-            Better::Higher => Direction::Higher,
-        };
-        // A kubelet gives times in whole seconds.
-        let is_coarse = head.metric == Metric::DURATION
-            && base
-                .iter()
-                .chain(&samples)
-                .all(|it: &f64| it.fract() == 0.0);
+        let better =
+            as_direction(better.ok_or("cannot be compared: the objective needs `better`")?);
+        let is_coarse = is_coarse(&head.metric, base.iter().chain(&samples).copied());
         let regression = self.objective.regression.as_ref();
         let threshold = regression.and_then(|it| it.threshold.as_ref());
         let experiment = evidence.experiment.filter(|_| history.is_none());

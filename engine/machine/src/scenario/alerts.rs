@@ -72,15 +72,11 @@ pub(super) fn follow<'a>(
 
 fn bounded(alert: &AlertSummary) -> AlertSummary {
     let mut alert = alert.clone();
-    let followed = alert.investigation.iter_mut().map(|it| &mut it.series);
-    let names = alert
-        .series
-        .iter_mut()
-        .map(|it| &mut it.name)
-        .chain(followed);
+    let cut = |text: &mut String| *text = truncate_to(std::mem::take(text), MAX_TEXT_BYTES);
+    alert.series_names_mut().for_each(cut);
     let values = alert.environment.iter_mut();
-    for text in names.chain(values.flat_map(|it| [&mut it.before, &mut it.after])) {
-        *text = truncate_to(std::mem::take(text), MAX_TEXT_BYTES);
-    }
+    values
+        .flat_map(|it| [&mut it.before, &mut it.after])
+        .for_each(cut);
     alert
 }

@@ -175,7 +175,7 @@ impl Reconciler<'_> {
             }
             (None, _) => false,
         };
-        let has_builds = is_listed(spec)
+        let has_builds = spec.has_candidates_step()
             || seen_builds::between(&self.status.seen_builds, alert.ends()).is_some();
         (!has_builds && !takes_commits)
             .then_some("nothing tells which builds its commits are; `investigate.candidates` could")
@@ -238,7 +238,7 @@ impl Reconciler<'_> {
     }
 
     fn investigation_spec(&self, spec: &ScenarioSpec, alert: &AlertSummary) -> ScenarioSpec {
-        let (is_listed, metrics) = (is_listed(spec), own_metrics(spec, alert));
+        let (is_listed, metrics) = (spec.has_candidates_step(), own_metrics(spec, alert));
         let seen =
             seen_builds::between(&self.status.seen_builds, alert.ends()).filter(|_| !is_listed);
         let builds = seen
@@ -300,10 +300,6 @@ impl Reconciler<'_> {
 fn own_metrics(spec: &ScenarioSpec, alert: &AlertSummary) -> Vec<BisectMetric> {
     let all = metrics_of_alert(spec, alert).into_iter();
     all.filter(|it| it.step.is_some()).collect()
-}
-
-fn is_listed(spec: &ScenarioSpec) -> bool {
-    spec.investigate.iter().any(|it| it.candidates.is_some())
 }
 
 /// What one Scenario has not found in its series, another may find in its own.

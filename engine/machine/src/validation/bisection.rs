@@ -46,7 +46,7 @@ pub(super) fn check(spec: &ScenarioSpec, cells: &mut Vec<u32>) -> Result<(), Fie
     rules::check_len(&bisect.metrics, MAX_METRICS, &path.field("metrics"))?;
     let is_axis = |name: &String| spec.matrix.iter().any(|axis| axis.name == *name);
     let lists = |it: &Step| {
-        Some(&it.name) == bisect.listed_by.as_ref()
+        bisect.is_listed_by(&it.name)
             && it.for_each.is_empty()
             && !it.service
             && it.results == Default::default()
@@ -177,7 +177,7 @@ fn check_candidates_differ(spec: &ScenarioSpec) -> Result<(), FieldError> {
         (names.iter()).find(|it| usage.get(it).is_some() && !step.parameters.0.contains_key(**it))
     };
     for (at, step) in spec.setup.iter().enumerate() {
-        let is_listing = bisect.listed_by.as_ref() == Some(&step.name);
+        let is_listing = bisect.is_listed_by(&step.name);
         if let Some(name) = read_by(step).filter(|_| !step.is_for_each(Step::BUILD) && !is_listing)
         {
             let cause = format!(

@@ -84,7 +84,7 @@ impl Scheduler<'_, '_> {
 
     fn record_candidates(&mut self, slot: &JobSlot, printed: &[String]) {
         let bisect = self.experiment.spec.bisect.as_ref();
-        if let Some(bisect) = bisect.filter(|it| it.listed_by.as_ref() == Some(&slot.step.name)) {
+        if let Some(bisect) = bisect.filter(|it| it.is_listed_by(&slot.step.name)) {
             let status = self.progress.bisection.get_or_insert_default();
             status.candidates = bisection::with_ends(bisect, printed);
         }

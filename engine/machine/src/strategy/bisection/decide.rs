@@ -11,11 +11,11 @@ use benchfold_events::{
     Reason, SeriesKey, Step, glob_matches, short_commit,
 };
 use benchfold_statistics::{
-    self as statistics, Assessment, CompareOptions, Comparison, Confirmation, Direction, Next,
-    Purpose,
+    self as statistics, Assessment, CompareOptions, Comparison, Confirmation, Next, Purpose,
 };
 
 use super::{Bisection, max_builds};
+use crate::judge::objective::{as_direction, is_coarse};
 use crate::strategy::{Decision, Observations, Strategy};
 
 /// A candidate is skipped once it has failed so often in a row: as often as the first, or as trials
@@ -282,22 +282,14 @@ impl Decider<'_> {
         let pairs = Vec::from_iter(series.complete());
         let tried = series.pairs.iter().flat_map(|it| [it.older, it.newer]);
         let may_build = BTreeSet::from_iter(tried).len() < max_builds(self.bisect);
-        // A kubelet gives times in whole seconds.
-        let is_coarse = series.key.metric == Metric::DURATION
-            && pairs
-                .iter()
-                .flat_map(|it| it.values)
-                .all(|it| it.fract() == 0.0);
+        let values = pairs.iter().flat_map(|it| it.values);
         ask(statistics::Bisection {
             candidates: self.names.len(),
             pairs: &pairs,
             skipped,
-            better: match series.better {
-                Some(Better::Higher) => Direction::Higher,
-                Some(Better::Lower) | None => Direction::Lower,
-            },
+            better: as_direction(series.better.unwrap_or(Better::Lower)),
             threshold: series.threshold,
-            resolution: f64::from(is_coarse),
+            resolution: f64::from(is_coarse(&series.key.metric, values)),
             comparisons,
             build_cost: may_build.then(|| self.build_cost()),
             is_last: self.is_last(),

@@ -5,8 +5,8 @@
 //!
 //! The modules form layers, and none uses a later one:
 //!
-//! 1. Helpers: `names`, `rules`, `status`, `images`, `cron`, `inspect`, `look_context` and
-//!    `template`.
+//! 1. Helpers: `names`, `rules`, `status`, `images`, `cron`, `inspect`, `look_context`,
+//!    `metric` and `template`.
 //! 2. What a Run consists of: `workload` renders a step, `strategy` chooses the trials, and
 //!    `experiment` lays the jobs out by index.
 //! 3. Functions of specs and results: `query`, `judge`, `history`, `bisection`, `validation` and `what_if`.
@@ -31,6 +31,7 @@ mod images;
 mod inspect;
 mod judge;
 mod look_context;
+mod metric;
 mod names;
 mod node;
 mod planner;

@@ -1,21 +1,8 @@
 //! Which results an objective reads, and which direction is the good one for them.
 
-use benchfold_events::{Better, Metric, MetricResult, Objective, ScenarioSpec, glob_matches};
-use benchfold_statistics::Direction;
+use benchfold_events::{Better, MetricResult, Objective, ScenarioSpec, glob_matches};
 
 use super::target;
-
-pub(crate) fn as_direction(better: Better) -> Direction {
-    match better {
-        Better::Lower => Direction::Lower,
-        Better::Higher => Direction::Higher,
-    }
-}
-
-/// Whether these are a kubelet's times, which come in whole seconds.
-pub(crate) fn is_coarse(metric: &str, mut samples: impl Iterator<Item = f64>) -> bool {
-    metric == Metric::DURATION && samples.all(|it| it.fract() == 0.0)
-}
 
 pub(crate) fn metric_of(objective: &Objective) -> &str {
     objective.metric.as_deref().unwrap_or(&objective.name)

@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use super::Evidence;
 use super::baseline::indicator_name;
-use super::objective::{as_direction, is_coarse};
+use crate::metric::{as_direction, is_coarse};
 
 /// A check that is not final yet: a comparison may still change it.
 pub(super) struct Case<'a> {

@@ -15,7 +15,7 @@ use benchfold_statistics::{
 };
 
 use super::{Bisection, max_builds};
-use crate::judge::objective::{as_direction, is_coarse};
+use crate::metric::{as_direction, is_coarse};
 use crate::strategy::{Decision, Observations, Strategy};
 
 /// A candidate is skipped once it has failed so often in a row: as often as the first, or as trials

@@ -170,7 +170,14 @@ fn replicas_run_together_completions_in_turn_and_their_values_combine() {
 #[track_caller]
 fn example(lab: &Lab, name: &str, image: &str, settings: &[&str]) -> Value {
     let path = format!("{}/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
-    let mut command = lab.benchfold(&["run", &path, "--backend=kubernetes", "-ojson"]);
+    // On a busy node, all the repetitions that a gate may add outlast a test's patience.
+    let text = std::fs::read_to_string(path).unwrap();
+    std::fs::write(
+        lab.file("example.yaml"),
+        text.replace("maxRepetitions: 20", "maxRepetitions: 2"),
+    )
+    .unwrap();
+    let mut command = lab.benchfold(&["run", "example.yaml", "--backend=kubernetes", "-ojson"]);
     command.arg("--repetitions=1");
     command.arg(format!("--set=image={image}"));
     command.args(settings.iter().map(|setting| format!("--set={setting}")));

@@ -263,6 +263,26 @@ fn trials_that_fail_by_chance_condemn_no_candidate() {
 }
 
 #[test]
+fn a_candidates_name_stays_text() {
+    let (sandbox, name) = (Sandbox::new(), "<i>{{ 6 * 7 }}</i>");
+    sandbox.write("versions", format!("good\n{name}\nbad\n"));
+    let script =
+        r#"echo '{{ commit }}' >>trials; echo '{"qps": {{ 9 if commit == "good" else 5 }} }'"#;
+    let spec = json!({"steps": [measuring("load", script)]});
+    let found = sandbox
+        .bisect(&spec, &format!("{BY_QPS} -o json --report r.html"))
+        .exits(1)
+        .json();
+    assert_eq!(found["culprits"], json!([name]));
+    assert!(sandbox.lines("trials").iter().any(|it| it == name));
+    let page = sandbox.text("r.html");
+    assert!(
+        page.contains("&lt;i&gt;{{ 6 * 7 }}") && !page.contains("<i>{{"),
+        "{page}"
+    );
+}
+
+#[test]
 fn each_shape_of_history_has_its_outcome() {
     for (qps, code, outcome, culprits) in [
         ("1000", 0, "NotReproduced", json!([])),

@@ -157,6 +157,40 @@ fn a_bisection_leaves_no_checkout_after_ctrl_c_or_kill_9() {
 }
 
 #[test]
+fn an_interrupted_bisection_goes_on_from_its_samples() {
+    let sandbox = Sandbox::new();
+    let script = r#"echo >>trials; test `wc -l <trials` != 13 || { touch started; sleep 600; }
+        echo "{\"ms\": $(({{ commit }} < 23 ? 100 : 150))}""#;
+    sandbox.write(
+        "test.json",
+        manifest("Scenario", json!({"steps": [measuring("load", script)]})),
+    );
+    sandbox.write(
+        "versions",
+        String::from_iter((1..=40).map(|it| format!("{it}\n"))),
+    );
+    let line =
+        "bisect test.json --candidates versions --metric ms --better lower --store s.db -o json";
+    let mut command = sandbox.command(&Vec::from_iter(line.split(' ')));
+    command
+        .process_group(0)
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let running = Running(&sandbox, command.spawn().unwrap());
+    running.wait_for("started");
+    running.signal(Signal::INT);
+    Ran::from(running.1.wait_with_output().unwrap()).exits(3);
+    let found = sandbox
+        .line(line)
+        .exits(1)
+        .says("going on from the 12 trials")
+        .json();
+    assert_eq!(found["culprits"], json!(["23"]));
+    // Only the trial that was cut short is lost.
+    assert_eq!(found["trials"], sandbox.text("trials").lines().count() - 1);
+}
+
+#[test]
 fn a_second_ctrl_c_does_not_wait_for_teardown() {
     let sandbox = Sandbox::new();
     let mut running = sandbox.start(json!({

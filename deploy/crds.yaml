@@ -524,6 +524,27 @@ spec:
                   - name
                   type: object
                 type: array
+              capacity:
+                description: Finds the highest load at which the objectives pass.
+                properties:
+                  from:
+                    description: The lowest load to try. If it and `to` are whole numbers, all loads are.
+                    type: number
+                  parameter:
+                    description: The parameter that sets the load, such as a rate or a number of clients.
+                    type: string
+                  resolution:
+                    description: "The greatest gap between the highest load that passes and the lowest that does not: a percentage, or an amount. Default: 5%."
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  to:
+                    description: The highest load to try.
+                    type: number
+                required:
+                - parameter
+                - from
+                - to
+                type: object
               exclude:
                 description: "Cells to leave out: those that have all the values of one of these entries."
                 items:
@@ -629,6 +650,28 @@ spec:
                         Whether the best of these values is chosen, rather than all being shown side by
                         side.
                       type: boolean
+                    range:
+                      description: Numbers between two ends, instead of `values`.
+                      properties:
+                        from:
+                          description: The first value.
+                          type: number
+                        scale:
+                          description: "Whether values are far apart by their difference, or by their ratio. Default: linear."
+                          enum:
+                          - linear
+                          - log
+                          type: string
+                        step:
+                          description: "What each value adds to the one before or, on a log scale, multiplies it by. Default: 1, and 2 on a log scale. A search's default is any number between the ends, whole if both are."
+                          type: number
+                        to:
+                          description: The greatest value, if a step reaches it.
+                          type: number
+                      required:
+                      - from
+                      - to
+                      type: object
                     values:
                       description: "Its values: scalars, lists or maps."
                       items:
@@ -637,7 +680,6 @@ spec:
                       type: array
                   required:
                   - name
-                  - values
                   type: object
                 type: array
               notify:
@@ -710,6 +752,18 @@ spec:
                     type: string
                 required:
                 - cron
+                type: object
+              search:
+                description: Finds the best cell in a few trials, each chosen by the samples so far.
+                properties:
+                  seed:
+                    description: "The same seed and samples give the same trials. Default: another for each Run."
+                    minimum: 0
+                    type: integer
+                  trials:
+                    description: "The most trials in all, with warm-ups. The builds and the combinations of the other axes get equal shares. Default: 50."
+                    minimum: 0
+                    type: integer
                 type: object
               setup:
                 description: Steps that run once, before the trials.
@@ -2544,6 +2598,27 @@ spec:
                       - name
                       type: object
                     type: array
+                  capacity:
+                    description: Finds the highest load at which the objectives pass.
+                    properties:
+                      from:
+                        description: The lowest load to try. If it and `to` are whole numbers, all loads are.
+                        type: number
+                      parameter:
+                        description: The parameter that sets the load, such as a rate or a number of clients.
+                        type: string
+                      resolution:
+                        description: "The greatest gap between the highest load that passes and the lowest that does not: a percentage, or an amount. Default: 5%."
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      to:
+                        description: The highest load to try.
+                        type: number
+                    required:
+                    - parameter
+                    - from
+                    - to
+                    type: object
                   exclude:
                     description: "Cells to leave out: those that have all the values of one of these entries."
                     items:
@@ -2649,6 +2724,28 @@ spec:
                             Whether the best of these values is chosen, rather than all being shown side by
                             side.
                           type: boolean
+                        range:
+                          description: Numbers between two ends, instead of `values`.
+                          properties:
+                            from:
+                              description: The first value.
+                              type: number
+                            scale:
+                              description: "Whether values are far apart by their difference, or by their ratio. Default: linear."
+                              enum:
+                              - linear
+                              - log
+                              type: string
+                            step:
+                              description: "What each value adds to the one before or, on a log scale, multiplies it by. Default: 1, and 2 on a log scale. A search's default is any number between the ends, whole if both are."
+                              type: number
+                            to:
+                              description: The greatest value, if a step reaches it.
+                              type: number
+                          required:
+                          - from
+                          - to
+                          type: object
                         values:
                           description: "Its values: scalars, lists or maps."
                           items:
@@ -2657,7 +2754,6 @@ spec:
                           type: array
                       required:
                       - name
-                      - values
                       type: object
                     type: array
                   notify:
@@ -2730,6 +2826,18 @@ spec:
                         type: string
                     required:
                     - cron
+                    type: object
+                  search:
+                    description: Finds the best cell in a few trials, each chosen by the samples so far.
+                    properties:
+                      seed:
+                        description: "The same seed and samples give the same trials. Default: another for each Run."
+                        minimum: 0
+                        type: integer
+                      trials:
+                        description: "The most trials in all, with warm-ups. The builds and the combinations of the other axes get equal shares. Default: 50."
+                        minimum: 0
+                        type: integer
                     type: object
                   setup:
                     description: Steps that run once, before the trials.
@@ -3486,6 +3594,22 @@ spec:
                     build:
                       description: The build, if the Scenario has builds.
                       type: string
+                    importance:
+                      description: "In a search: how much each axis mattered, most first."
+                      items:
+                        description: How much an axis mattered in a search.
+                        properties:
+                          name:
+                            description: The axis.
+                            type: string
+                          share:
+                            description: An estimate of its share of the differences between cells, from 0 to 1.
+                            type: number
+                        required:
+                        - name
+                        - share
+                        type: object
+                      type: array
                     moreRejected:
                       description: How many more such cells there are.
                       minimum: 0
@@ -3527,7 +3651,40 @@ spec:
                       description: The metric's base unit.
                       type: string
                     value:
-                      description: The mean of all of its samples.
+                      description: >-
+                        The mean of all of its samples or, in a search, of those taken after it was
+                        chosen.
+                      type: number
+                    verified:
+                      description: "In a search: how many samples were taken after it was chosen. Without any, `value` may be lucky."
+                      minimum: 0
+                      type: integer
+                  type: object
+                type: array
+              capacity:
+                description: The highest load that each build and cell holds.
+                items:
+                  description: The highest load that one build and cell holds.
+                  properties:
+                    build:
+                      description: The build, if the Scenario has builds.
+                      type: string
+                    failsAt:
+                      description: The lowest load above it that does not pass.
+                      type: number
+                    limitedBy:
+                      description: >-
+                        The objective that gave way; `step NAME` if that step failed; `to` if the
+                        highest load passes; or `from` if not even the lowest does.
+                      type: string
+                    parameters:
+                      description: The matrix values of the cell.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    value:
+                      description: >-
+                        The highest load that passes, or 0 if none does. Of several repetitions, the
+                        middle one.
                       type: number
                   type: object
                 type: array
@@ -3948,6 +4105,107 @@ spec:
                         minimum: 0
                         type: integer
                     type: object
+                  choices:
+                    description: The trials that a search or a capacity test has chosen, without warm-ups.
+                    items:
+                      description: A trial that a search or a capacity test has chosen, and what came of it.
+                      properties:
+                        build:
+                          description: Its build's position, from 0.
+                          minimum: 0
+                          type: integer
+                        cause:
+                          description: The objective that it missed, or the step that failed.
+                          type: string
+                        cell:
+                          description: The position of its value on each axis, from 0.
+                          items:
+                            minimum: 0
+                            type: integer
+                          type: array
+                        excess:
+                          description: "With `withinObjectives`: how far its cell's samples so far are past a bound, as a share of that bound. It is negative within all bounds."
+                          type: number
+                        load:
+                          description: "In a capacity test: its load."
+                          type: number
+                        outcome:
+                          description: What came of it, once that is known.
+                          enum:
+                          - Passed
+                          - Missed
+                          - Failed
+                          type: string
+                        queries:
+                          description: The values of the objectives' queries over its time.
+                          items:
+                            description: The value of an objective's query.
+                            properties:
+                              objective:
+                                description: The objective's name.
+                                type: string
+                              value:
+                                description: The value.
+                                type: number
+                            required:
+                            - objective
+                            - value
+                            type: object
+                          type: array
+                        reason:
+                          description: Why that step failed.
+                          enum:
+                          - Error
+                          - OOMKilled
+                          - Timeout
+                          - Disrupted
+                          - Lost
+                          - NoResult
+                          - ImagePull
+                          - ImageChanged
+                          - ConfigError
+                          - Unschedulable
+                          - QuotaExceeded
+                          - Suspended
+                          - Superseded
+                          - InvalidSpec
+                          - Refused
+                          - Unavailable
+                          - NameTaken
+                          - Starting
+                          - Stopping
+                          - BackOff
+                          - Pausing
+                          - WaitingForRun
+                          - WaitingForLock
+                          - Scheduled
+                          - Tuning
+                          - ServiceEnded
+                          - Analyzing
+                          - WaitingForData
+                          - MissingReference
+                          - Regressed
+                          - Broken
+                          - Stale
+                          - Cancelled
+                          - Deleted
+                          type: string
+                        repetition:
+                          description: "In a capacity test: the repetition of the test that it belongs to, from 0."
+                          minimum: 0
+                          type: integer
+                        stage:
+                          description: "In a search: why it runs."
+                          enum:
+                          - Explore
+                          - Race
+                          - Verify
+                          type: string
+                        value:
+                          description: "In a search: its sample of the metric in `best`."
+                          type: number
+                      type: object
+                    type: array
                   digests:
                     description: >-
                       The digest that each image tag first resolved to, which later jobs must also
@@ -4015,6 +4273,25 @@ spec:
                   failureMessage:
                     description: The message of the first failure.
                     type: string
+                  importance:
+                    description: How much the axes mattered in each search, once all have ended.
+                    items:
+                      description: How much each axis mattered in one search.
+                      properties:
+                        first:
+                          description: The position of the search's first trial in `choices`.
+                          minimum: 0
+                          type: integer
+                        shares:
+                          description: For each of its axes, the `share` that `best` reports.
+                          items:
+                            type: number
+                          type: array
+                      required:
+                      - first
+                      - shares
+                      type: object
+                    type: array
                   jobs:
                     description: Finished jobs out of all, as in 3/12.
                     type: string

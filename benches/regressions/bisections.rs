@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use benchfold_statistics::{Assessment, Bisection, CompareOptions, Direction, Next, Pair};
+use benchfold_statistics::{Assessment, Bisection, CompareOptions, Direction, Next, Pair, Random};
 
-use crate::noise::{Random, Recording, Shape};
+use crate::noise::{Recording, Shape};
 use crate::{SLOWDOWN, heading, row, share};
 
 const CANDIDATES: usize = 256;

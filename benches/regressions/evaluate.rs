@@ -1,14 +1,17 @@
-//! How often gates, `changes` and bisections are right, on real runs of unchanged programs and on seeded noise.
-//! It prints the figures of docs/regressions.md and docs/bisect.md: `cargo bench -p benchfold-statistics`.
+//! How often gates, `changes`, bisections, searches and capacity tests are right, on real runs and on
+//! seeded noise. It prints the figures of docs/regressions.md, docs/bisect.md, docs/search.md and
+//! docs/capacity.md: `cargo bench -p benchfold-statistics`.
 //!
-//! The argument `gates`, `histories` or `bisections` selects one part, and CSV files replace the recorded runs.
-//! With `otava` on the path, it is measured too.
+//! An argument such as `gates` selects one part, and CSV files replace the recorded runs.
+//! With `otava` on the path and Optuna in `python3`, those are measured too.
 
 mod bisections;
+mod capacities;
 mod gates;
 mod histories;
 mod noise;
 mod rivals;
+mod searches;
 
 use noise::Recording;
 
@@ -29,10 +32,13 @@ fn main() {
         ];
     }
     type Part = fn(&[Recording]);
-    let parts: [(_, Part); 3] = [
+    let parts: [(_, Part); 6] = [
         ("histories", histories::evaluate),
         ("gates", gates::evaluate),
         ("bisections", bisections::evaluate),
+        ("searches", searches::evaluate),
+        ("choices", searches::time),
+        ("capacities", capacities::evaluate),
     ];
     let is_named = |name: &str| std::env::args().any(|it| it == name);
     for (name, evaluate) in parts {

@@ -1,10 +1,10 @@
 //! How often a gate is right, and what it spends.
 
 use benchfold_statistics::{
-    CompareInput, CompareOptions, Direction, Finding, Look, compare, compare_all,
+    CompareInput, CompareOptions, Direction, Finding, Look, Random, compare, compare_all,
 };
 
-use crate::noise::{Random, Recording, Suite};
+use crate::noise::{Recording, Suite};
 use crate::rivals::MannWhitney;
 use crate::{SLOWDOWN, heading, mean, row, share, slowed};
 

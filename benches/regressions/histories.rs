@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use benchfold_statistics::{
-    Cause, CommonMode, CompareOptions, Direction, History, Shift, creeps, shifts,
+    Cause, CommonMode, CompareOptions, Direction, History, Random, Shift, creeps, shifts,
 };
 
-use crate::noise::{Random, Recording, Shape, Suite};
+use crate::noise::{Recording, Shape, Suite};
 use crate::rivals::otava;
 use crate::{SLOWDOWN, heading, mean, row, share, slowed};
 

@@ -4,7 +4,7 @@ use std::iter;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use benchfold_events::{AnalysisSpec, FieldPath, Parameters, Placement, Stage};
+use benchfold_events::{AnalysisSpec, Axis, FieldPath, Parameters, Placement, Stage};
 use benchfold_machine::{Destination, Experiment, PlannedJob, Workload};
 use benchfold_report::parameters::{pairs, text};
 use benchfold_report::{Exit, Table};
@@ -23,6 +23,7 @@ use crate::terminal::output::{self, OutputFlag};
 /// A longer table shows only its first and last rows.
 const MAX_ROWS: usize = 30;
 const LAST_ROWS: usize = 5;
+const MAX_VALUES: usize = 8;
 const MAX_CELL_WIDTH: usize = 60;
 
 #[derive(clap::Args)]
@@ -84,13 +85,17 @@ impl Args {
         let mut first = 0;
         for item in items {
             let name = &item.manifest.name;
-            let count = job_count(item) as usize;
+            let indexes = job_indexes(item);
+            let count = indexes.len();
             match &item.work {
                 WorkSpec::Scenario { experiment, .. } => {
                     let size = describe_size(experiment);
                     output::print(format_args!("Scenario {name}: {size}\n"))?;
                     print_history(item, experiment)?;
                     self.print_variants(experiment)?;
+                    if experiment.spec().is_adaptive() {
+                        output::print("Its trials depend on the samples. These are examples:\n")?;
+                    }
                 }
                 WorkSpec::BenchmarkJob { .. } => {
                     output::print(format_args!("BenchmarkJob {name}: 1 Job\n"))?;
@@ -111,7 +116,7 @@ impl Args {
                 "IMAGE",
             ];
             let row = |index: usize| {
-                let job = preview_job(item, index as u32)?;
+                let job = preview_job(item, indexes[index])?;
                 Ok(job_row(first + index, &job, &item.work))
             };
             self.print_table(Table::new(headings), count, row)?;
@@ -132,12 +137,30 @@ impl Args {
             };
             self.print_table(Table::new(["BUILD", "PARAMETERS"]), spec.builds.len(), row)?;
         }
-        if !spec.matrix.is_empty() {
-            let headings = spec.matrix.iter().map(|axis| {
+        let (searched, fixed): (Vec<_>, Vec<_>) = spec.searched_axes().partition(|it| it.1);
+        if !searched.is_empty() {
+            let row = |index: usize| {
+                let Axis { name, values, .. } = searched[index].0;
+                let shown = match &values[..] {
+                    [first, second, .., last] if values.len() > MAX_VALUES => {
+                        format!("{}, {}, …, {}", text(first), text(second), text(last))
+                    }
+                    all => all.iter().map(text).join(", "),
+                };
+                Ok(vec![name.clone(), values.len().to_string(), shown])
+            };
+            self.print_table(
+                Table::new(["SEARCHED AXIS", "COUNT", "VALUES"]),
+                searched.len(),
+                row,
+            )?;
+        }
+        if !fixed.is_empty() {
+            let headings = fixed.iter().map(|(axis, _)| {
                 let role = if axis.optimize { " (optimized)" } else { "" };
                 format!("{}{role}", axis.name)
             });
-            let cells = Vec::from_iter(experiment.cells());
+            let cells = experiment.cells();
             let row = |index: usize| {
                 let (axes, cell) = (spec.matrix.iter(), &cells[index].0);
                 Ok(axes.flat_map(|it| cell.get(&it.name)).map(text).collect())
@@ -211,14 +234,14 @@ fn print_analysis(item: &WorkItem, spec: &AnalysisSpec) -> Result<()> {
 
 /// Each Job as its item and its index there, so that only those shown need rendering.
 fn all_jobs(items: &[WorkItem]) -> impl Iterator<Item = (&WorkItem, u32)> {
-    (items.iter()).flat_map(|item| iter::repeat(item).zip(0..job_count(item)))
+    (items.iter()).flat_map(|item| iter::repeat(item).zip(job_indexes(item)))
 }
 
-fn job_count(item: &WorkItem) -> u32 {
+fn job_indexes(item: &WorkItem) -> Vec<u32> {
     match &item.work {
-        WorkSpec::Scenario { experiment, .. } => experiment.job_count(),
-        WorkSpec::BenchmarkJob { .. } => 1,
-        WorkSpec::Analysis(_) => 0,
+        WorkSpec::Scenario { experiment, .. } => experiment.known_jobs().collect(),
+        WorkSpec::BenchmarkJob { .. } => vec![0],
+        WorkSpec::Analysis(_) => Vec::new(),
     }
 }
 
@@ -278,8 +301,22 @@ fn describe_size(experiment: &Experiment) -> String {
     if !spec.builds.is_empty() {
         factors.push(counted(spec.builds.len(), "build"));
     }
-    if !spec.matrix.is_empty() {
-        factors.push(counted(experiment.cells().count(), "cell"));
+    if spec.searched_axes().any(|it| !it.1) {
+        factors.push(counted(experiment.cells().len(), "cell"));
+    }
+    let parallelism = spec.parallelism.unwrap_or(1);
+    if spec.is_adaptive() {
+        let what = spec.capacity.as_ref().map_or("a search".to_owned(), |it| {
+            format!(
+                "a capacity test of {} from {} to {}",
+                safe_line(&it.parameter),
+                it.from,
+                it.to
+            )
+        });
+        let each = (!factors.is_empty()).then(|| format!(", for each of {}", factors.join(" × ")));
+        let each = each.unwrap_or_default();
+        return format!("{what}{each}, in up to {trials}, {parallelism} at a time");
     }
     let min = spec.repetitions.unwrap_or(1);
     let (up_to, repetitions) = match spec.analysis.as_ref().and_then(|it| it.max_repetitions) {
@@ -290,7 +327,7 @@ fn describe_size(experiment: &Experiment) -> String {
         0 => repetitions,
         warmup => format!("{repetitions} after {}", counted(warmup, "warm-up")),
     });
-    let (factors, parallelism) = (factors.join(" × "), spec.parallelism.unwrap_or(1));
+    let factors = factors.join(" × ");
     format!("{up_to}{jobs} in {trials} ({factors}), {parallelism} at a time")
 }
 

@@ -93,6 +93,28 @@ fn the_redis_builds_are_measured_and_compared() {
 }
 
 #[test]
+fn the_search_chooses_among_the_settings_of_fio() {
+    let Some(status) = example("search", "fio", &["runtime=20ms", "size=2m", "direct=0"]) else {
+        return;
+    };
+    assert!(
+        status["best"][0]["value"].as_f64().unwrap() > 0.0,
+        "{status}"
+    );
+    assert_eq!(status["progress"]["jobs"], "40/40");
+}
+
+#[test]
+fn the_capacity_of_redis_is_measured() {
+    let Some(status) = example("capacity", "redis-server", &["requests=3000", &free_port()]) else {
+        return;
+    };
+    // On a busy machine, even the lowest load may be too slow.
+    let limit = status["capacity"][0]["limitedBy"].as_str().unwrap();
+    assert!(["latency", "from"].contains(&limit), "{status}");
+}
+
+#[test]
 fn run_and_replay_give_the_results_that_a_status_has_no_room_for() {
     let metrics: Vec<_> = (0..400).map(|n| format!(r#""m{n}": {n}"#)).collect();
     let command = json!(["echo", format!("{{{}}}", metrics.join(", "))]);

@@ -1,8 +1,10 @@
 //! `benchfold run` on this host.
 
 mod best;
+mod capacity;
 mod pods;
 mod refusals;
+mod search;
 mod setup;
 #[cfg(target_os = "linux")]
 mod stopping;

@@ -174,7 +174,8 @@ fn example(lab: &Lab, name: &str, image: &str, settings: &[&str]) -> Value {
     let text = std::fs::read_to_string(path).unwrap();
     std::fs::write(
         lab.file("example.yaml"),
-        text.replace("maxRepetitions: 20", "maxRepetitions: 2"),
+        text.replace("maxRepetitions: 20", "maxRepetitions: 2")
+            .replace("resolution: 10%", "resolution: 100%"),
     )
     .unwrap();
     let mut command = lab.benchfold(&["run", "example.yaml", "--backend=kubernetes", "-ojson"]);
@@ -184,7 +185,12 @@ fn example(lab: &Lab, name: &str, image: &str, settings: &[&str]) -> Value {
     let mut process = Process::start(&mut command, &lab.file(name));
     // One sample leaves a comparison inconclusive.
     let code = process.exit_code();
-    assert!(matches!(code, Some(0 | 4)), "{}", process.stderr());
+    let may_fail = name == "capacity" && code == Some(1);
+    assert!(
+        matches!(code, Some(0 | 4)) || may_fail,
+        "{}",
+        process.stderr()
+    );
     let run: Value = serde_json::from_str(&process.stdout()).unwrap();
     assert_eq!(run.standing(), ("Succeeded", ""));
     run
@@ -221,6 +227,20 @@ fn the_redis_and_iperf3_examples_measure_a_server_pod_from_a_client_pod() {
     let run = example(&lab, "iperf3", &cluster::image_of("iperf3"), &["seconds=1"]);
     assert_measured(&run, "bandwidth", 2);
     assert_eq!(lab.running_containers(), 0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_capacity_example_measures_a_server_pod() {
+    let lab = Lab::new();
+    let image = "benchfold.test/redis-capacity:1";
+    let contents = [image, "redis-server", "redis-benchmark"];
+    cluster::harness("image", &cluster::dir(), &contents).unwrap();
+    let run = example(&lab, "capacity", image, &["requests=3000"]);
+    // On a busy node, even the lowest load may be too slow.
+    let limit = run.text("/status/capacity/0/limitedBy");
+    assert!(["latency", "from"].contains(&limit), "{run}");
+    assert!(run.samples("GET/p99").len() >= 2);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod adaptive;
 mod admission;
 mod analysis;
 mod api_faults;

@@ -178,6 +178,7 @@ mod tests {
                     "fixedValue",
                     "Bound",
                     "threshold",
+                    "capacity.resolution",
                     "spec.indicators.ideal",
                     "spec.indicators.broken",
                 ];

@@ -2,20 +2,16 @@
 
 use benchfold_events::{Span, Uid};
 
-/// SplitMix64. It is written out here, so that no update of a library changes what a seed means.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Random(u64);
+pub(crate) struct Random(benchfold_statistics::Random);
 
 impl Random {
     pub(crate) fn new(seed: u64) -> Self {
-        Self(seed)
+        Self(benchfold_statistics::Random(seed))
     }
 
     pub(crate) fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
+        self.0.bits()
     }
 
     /// A number from `min` to `max`, both included.

@@ -11,7 +11,7 @@ use serde_json::{Map, json};
 
 use crate::experiment::{Experiment, first_run};
 use crate::inspect::scenario_name;
-use crate::judge::objective::{good_direction, reads};
+use crate::judge::objective::{good_direction, reads, resolution};
 use crate::template::{self, Meter, Variables};
 
 /// These bound the record of the log that holds a Run's samples.
@@ -111,7 +111,7 @@ pub(crate) fn commits(experiment: &Experiment, run: &Meta) -> Result<Vec<String>
             .find(|it| it.build as usize == index);
         let job = trial.map_or(0, |it| experiment.jobs_of(it.number..it.number).start);
         let mut names = experiment.trial_variables(run, job);
-        names.retain(|name, _| spec.matrix.iter().all(|axis| axis.name != *name));
+        names.retain(|name, _| spec.cell_names().all(|it| it != name));
         render(text, &names, path.field("commit"))
     };
     (0..builds.len().max(1)).map(commit).collect()
@@ -240,6 +240,7 @@ pub(crate) fn add_results<I: Iterator<Item = MetricResult>>(
 ) {
     let (spec, builds) = (&experiment.spec, experiment.strategy.builds());
     let is_read = |result: &MetricResult| objectives.iter().any(|it| reads(it, result));
+    let results = || experiment.kept_results(results());
     let in_order = (results().filter(is_read)).chain(results().filter(|it| !is_read(it)));
     let (mut samples, mut left_out) = (0, 0);
     let last = record.commits.len() - 1;
@@ -270,8 +271,6 @@ pub(crate) fn add_results<I: Iterator<Item = MetricResult>>(
             && !is_read(&result)
             && !(spec.steps.iter())
                 .any(|it| it.name == result.step && !it.service && it.results.parser.is_none());
-        // A kubelet gives times in whole seconds.
-        let is_coarse = is_duration && result.samples.iter().all(|it| it.fract() == 0.0);
         record.results.push(RecordedResult {
             series: SeriesKey {
                 build: result.build.clone().filter(|_| is_shared),
@@ -284,7 +283,7 @@ pub(crate) fn add_results<I: Iterator<Item = MetricResult>>(
                 Some(threshold) => Alerting::Threshold(threshold.value()),
                 None => Alerting::Unchanged,
             },
-            resolution: if is_coarse { 1.0 } else { 0.0 },
+            resolution: resolution(Some(spec), &result.metric, &result.samples, &[]),
             samples: result.samples,
             nodes: result.nodes,
             images: result.images,
@@ -318,6 +317,15 @@ fn spec_digest(spec: &ScenarioSpec) -> String {
         spec.parallelism,
         spec.tuning
     ]);
+    if let Some(parts) = parts.as_array_mut().filter(|_| spec.is_adaptive()) {
+        // These decide what the best cell, or the highest load, can be.
+        parts.push(json!([
+            spec.matrix,
+            spec.exclude,
+            spec.capacity,
+            spec.analysis
+        ]));
+    }
     parts.sort_all_objects();
     Fingerprint::of(&parts.to_string()).to_string()
 }

@@ -64,13 +64,15 @@ pub use history::{
     Destination, one_off_history, record_of_saved_run, render_history, scope_of_run,
 };
 pub use judge::Reference;
-pub use judge::objective::good_direction;
+pub use judge::margin::is_steering;
+pub use judge::objective::{good_direction, resolution};
 pub use judge::region::bounds as target_bounds;
 pub use judge::scoring::judge_values;
 pub use profile::declared::check_profile;
 pub use run::summarise;
 pub use scenario::{literal_history, spec_to_copy};
 pub use state::Key;
+pub use strategy::is_about_capacity;
 pub use template::{as_text, is_pod_template, render_query};
 pub use unmanaged::{status_of_job, status_of_pod};
 pub use validation::criteria::{check_criteria, check_criteria_fit, check_standalone_analysis};

@@ -49,7 +49,12 @@ pub(crate) fn results(
         let Some(value) = query.value else { continue };
         let slot = experiment.zip(query.job).and_then(|(it, job)| it.slot(job));
         let trial = slot.as_ref().and_then(|slot| slot.trial);
-        let key = (&query.objective, trial.map(|it| (it.cell, it.build)));
+        let key = (
+            &query.objective,
+            experiment
+                .zip(trial)
+                .map(|(experiment, it)| (experiment.setting_of(it), it.build)),
+        );
         let row = rows.entry(key).or_insert_with(|| MetricResult {
             metric: query.objective.clone(),
             ..MetricResult::default()

@@ -10,11 +10,12 @@ use benchfold_events::{
     BenchmarkJobStatus, Column, Combine, Indexes, Metric, MetricResult, Metrics, Objective,
     Progress, RunStatus, Stage, Summary, Uid, Unit, glob_matches,
 };
-use benchfold_statistics::SampleStats;
 
 use crate::experiment::{Experiment, JobSlot};
 use crate::judge::objective::metric_of;
+use crate::metric::with_summary;
 use crate::state::State;
+use crate::strategy::Trial;
 
 const MAX_NAMES_LISTED: usize = 10;
 
@@ -65,7 +66,7 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// Orders results by step, cell and build. Metrics keep the order of the output.
+/// Orders results by step, cell or setting, and build. Metrics keep the order of the output.
 type Group = (u32, u32, u32);
 
 /// The samples that count, of the jobs that a status has recorded.
@@ -112,6 +113,19 @@ impl<'a> Samples<'a> {
             experiment,
             groups,
             missing,
+        }
+    }
+
+    /// Only the samples of some trials.
+    pub(crate) fn among_trials(&self, is_wanted: impl Fn(Trial) -> bool) -> Self {
+        let own = |(group, jobs): (&Group, &Vec<(JobSlot<'a>, Sample<'a>)>)| {
+            let jobs = jobs.iter().filter(|it| it.0.trial.is_some_and(&is_wanted));
+            Some((*group, Vec::from_iter(jobs.cloned()))).filter(|it| !it.1.is_empty())
+        };
+        Self {
+            experiment: self.experiment,
+            groups: self.groups.iter().filter_map(own).collect(),
+            missing: Vec::new(),
         }
     }
 
@@ -235,7 +249,7 @@ fn group_of(experiment: &Experiment, slot: &JobSlot) -> Group {
     match slot.trial {
         Some(trial) => (
             experiment.trials().start + slot.index - slot.group.start,
-            trial.cell,
+            experiment.setting_of(trial),
             trial.build,
         ),
         None => (slot.index, 0, 0),
@@ -276,20 +290,9 @@ impl<'a> Row<'a> {
 
     fn finish(mut self) -> Option<MetricResult> {
         self.result.samples.shrink_to_fit();
-        let described = SampleStats::of(&self.result.samples)?;
-        let (mean_low, mean_high) = described.interval().unzip();
-
         let listed =
             |all: BTreeSet<&String>| all.into_iter().take(MAX_NAMES_LISTED).cloned().collect();
-        Some(MetricResult {
-            count: described.count as u32,
-            mean: described.mean,
-            median: described.median,
-            min: described.min,
-            max: described.max,
-            std_dev: described.std_dev,
-            mean_low,
-            mean_high,
+        with_summary(MetricResult {
             nodes: listed(self.nodes),
             images: listed(self.images),
             ..self.result

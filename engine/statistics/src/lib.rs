@@ -1,8 +1,10 @@
-//! Statistics for benchmark samples: summaries, comparisons, shifts in a history, and bisection.
+//! Statistics for benchmark samples: summaries, comparisons, shifts in a history, bisection, and
+//! searches for the best cell and the highest load.
 //!
 //! Every function accepts any input, and gives finite figures that are the same on every platform.
 
 mod bisection;
+mod capacity;
 mod change_point;
 mod common_mode;
 mod comparison;
@@ -16,8 +18,10 @@ mod movement;
 mod outliers;
 mod peers;
 mod placement;
+mod random;
 mod recent;
 mod sample_stats;
+mod search;
 mod shifts;
 mod slow_runs;
 mod student;
@@ -25,6 +29,7 @@ mod student;
 mod tests;
 
 pub use bisection::{Assessment, Bisection, Confirmation, Next, Pair, Purpose};
+pub use capacity::{CapacityTest, Edge, Resolution};
 pub use change_point::{Cause, Shift};
 pub use common_mode::CommonMode;
 pub use comparison::{
@@ -34,7 +39,9 @@ pub use creep::creeps;
 pub use history::History;
 pub use levels::relative_change;
 pub use movement::Adjusted;
+pub use random::Random;
 pub use sample_stats::SampleStats;
+pub use search::{Dimension, Point, Search, SearchTrial, Space, Stage};
 pub use shifts::shifts;
 
 /// Whether lower or higher values of a metric are better.

@@ -54,6 +54,11 @@ pub struct AnalysisSpec {
 }
 
 impl AnalysisSpec {
+    /// How long to wait for the definition, or for the providers' answers.
+    pub fn deadline(&self) -> Span {
+        self.deadline.unwrap_or(Span::seconds(600))
+    }
+
     /// The criteria that the spec lists itself, as opposed to those of its definition.
     pub fn inline_criteria(&self) -> Criteria {
         Criteria {

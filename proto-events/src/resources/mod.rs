@@ -10,6 +10,7 @@ mod history;
 mod investigation;
 pub mod keys;
 mod kind;
+mod matrix;
 mod meta;
 mod notify;
 mod object;
@@ -21,6 +22,7 @@ mod results;
 mod run;
 mod scenario;
 mod schedule;
+mod search;
 mod status;
 mod step;
 mod summary;
@@ -30,7 +32,7 @@ mod workload;
 
 pub use self::{
     analysis::*, benchmark_job::*, bisection::*, builds::*, custom::*, history::*,
-    investigation::*, kind::*, meta::*, notify::*, object::*, objective::*, profile::*,
-    provider::*, resource::*, results::*, run::*, scenario::*, schedule::*, status::*, step::*,
-    summary::*, trigger::*, tuning::*, workload::*,
+    investigation::*, kind::*, matrix::*, meta::*, notify::*, object::*, objective::*, profile::*,
+    provider::*, resource::*, results::*, run::*, scenario::*, schedule::*, search::*, status::*,
+    step::*, summary::*, trigger::*, tuning::*, workload::*,
 };

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BisectionStatus, CommonStatus, Fingerprint, ImageDigest, Indexes, Judgement, Meta,
-    Notification, Reason, Resource, ScenarioSpec, Span, Storage, Summary, Time, TuningStatus,
-    is_default,
+    BisectionStatus, Choice, CommonStatus, Fingerprint, ImageDigest, Importance, Indexes,
+    Judgement, Meta, Notification, Reason, Resource, ScenarioSpec, Span, Storage, Summary, Time,
+    TuningStatus, is_default,
 };
 
 /// A Run.
@@ -157,6 +157,12 @@ pub struct Progress {
     /// The pairs of trials that a bisection has chosen, and what they show.
     #[serde(skip_serializing_if = "is_default")]
     pub bisection: Option<Box<BisectionStatus>>,
+    /// The trials that a search or a capacity test has chosen, without warm-ups.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<Choice>,
+    /// How much the axes mattered in each search, once all have ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub importance: Vec<Importance>,
     /// When the last trial ended, if a pause follows.
     #[serde(skip_serializing_if = "is_default")]
     pub last_trial_end: Option<Time>,

@@ -2,12 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{
-    AlertSummary, AnalysisSpec, Better, Bisect, Build, CommonStatus, FieldPath, Fingerprint,
-    History, Investigate, InvestigationRun, LatestBuild, Parameters, Phase, Resource, Schedule,
-    ScheduleStatus, SeenBuild, Span, Step, Trigger, Tuning, Uid, Verdict, Webhook, is_default,
+    AlertSummary, AnalysisSpec, Axis, Better, Bisect, Build, Capacity, CommonStatus, FieldPath,
+    Fingerprint, History, Investigate, InvestigationRun, LatestBuild, Parameters, Phase, Resource,
+    Schedule, ScheduleStatus, Search, SeenBuild, Span, Step, Trigger, Tuning, Uid, Verdict,
+    Webhook, is_default,
 };
 
 /// A Scenario.
@@ -60,6 +60,12 @@ pub struct ScenarioSpec {
     /// The metric by which the best values of the `optimize` axes are chosen.
     #[serde(default, skip_serializing_if = "is_default")]
     pub best: Option<BestMetric>,
+    /// Finds the best cell in a few trials, each chosen by the samples so far.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub search: Option<Search>,
+    /// Finds the highest load at which the objectives pass.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub capacity: Option<Capacity>,
     /// How to judge the results.
     #[serde(default, skip_serializing_if = "is_default")]
     pub analysis: Option<AnalysisSpec>,
@@ -107,6 +113,11 @@ impl ScenarioSpec {
         self.history_limit.unwrap_or(10) as usize
     }
 
+    /// Whether it has a `search` or a `capacity`, which choose their own cells and loads.
+    pub fn is_adaptive(&self) -> bool {
+        self.search.is_some() || self.capacity.is_some()
+    }
+
     /// Whether its `investigate` has a step that prints the candidates.
     pub fn has_candidates_step(&self) -> bool {
         self.investigate.iter().any(|it| it.candidates.is_some())
@@ -124,19 +135,6 @@ impl ScenarioSpec {
             steps.iter().zip((0..).map(path))
         })
     }
-}
-
-/// A parameter to vary.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Axis {
-    /// The parameter's name.
-    pub name: String,
-    /// Its values: scalars, lists or maps.
-    pub values: Vec<Value>,
-    /// Whether the best of these values is chosen, rather than all being shown side by side.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub optimize: bool,
 }
 
 /// The metric that decides which cell is best.

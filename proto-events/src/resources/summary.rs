@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Better, Combine, Indexes, Parameters, SampleTable, Unit, is_default};
+use crate::{
+    AxisShare, Better, CellCapacity, Combine, Indexes, Parameters, SampleTable, Unit, is_default,
+};
 
 /// What a Run measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +17,9 @@ pub struct Summary {
     /// The best cell for each build and each combination of the axes that are not optimized.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub best: Vec<BestCell>,
+    /// The highest load that each build and cell holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub capacity: Vec<CellCapacity>,
     /// Whether detail was left out to keep the status small. The BenchmarkJobs hold every value.
     #[serde(skip_serializing_if = "is_default")]
     pub results_truncated: bool,
@@ -87,7 +92,7 @@ pub struct BestCell {
     pub build: Option<String>,
     /// The matrix values of the cell.
     pub parameters: Parameters,
-    /// The mean of all of its samples.
+    /// The mean of all of its samples or, in a search, of those taken after it was chosen.
     pub value: f64,
     /// The metric's base unit.
     pub unit: Unit,
@@ -106,6 +111,17 @@ pub struct BestCell {
     /// How many more such cells there are.
     #[serde(skip_serializing_if = "is_default")]
     pub more_rejected: u32,
+    /// In a search: how many samples were taken after it was chosen. Without any, `value` may be lucky.
+    #[serde(skip_serializing_if = "is_default")]
+    pub verified: u32,
+    /// In a search: how much each axis mattered, most first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub importance: Vec<AxisShare>,
+}
+
+impl BestCell {
+    /// The most cells in `rejected`.
+    pub const MAX_REJECTED: usize = 10;
 }
 
 /// A cell that would be the best, but misses an objective.

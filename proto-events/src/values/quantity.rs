@@ -41,6 +41,11 @@ impl Quantity {
         self.value
     }
 
+    /// Whether it is written with `%`.
+    pub fn is_percentage(&self) -> bool {
+        self.suffix() == "%"
+    }
+
     fn suffix(&self) -> &str {
         let is_suffix = |c: char| c.is_alphabetic() || c == '%';
         &self.text[self.text.trim_end_matches(is_suffix).len()..]

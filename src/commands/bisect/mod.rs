@@ -218,6 +218,10 @@ impl Args {
                 "there are {count} candidates, and the limit is {}; give a narrower range",
                 Bisect::MAX_CANDIDATES
             ))),
+            _ if spec.is_adaptive() => Err(Failure::bad_input(
+                "a Scenario with `search` or `capacity` cannot be bisected; remove that, and give the \
+                 values to measure at in `parameters`",
+            )),
             _ => Ok(bisection_spec(spec, self.within(alert, bisect))),
         }
     }

@@ -101,6 +101,12 @@ impl Args {
                  export it again with --keep-secrets",
             );
         }
+        if spec.is_adaptive() {
+            output::note(
+                "warning: the trials were chosen by the recorded objectives and samples, so the best \
+                 cell and the capacity stay as they were; only the verdict at those is new",
+            );
+        }
         let mut exit = reparse::apply(&changes, &mut run, &mut jobs, &recorded.outputs)?;
         let mut summary = summarise(&run, &jobs);
         let criteria = criteria.or_else(|| analysis.as_ref()?.status.as_ref()?.criteria.clone());

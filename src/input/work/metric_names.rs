@@ -1,7 +1,7 @@
 //! Checks the metric names that an item uses against those that its parsers can produce.
 
 use benchfold_events::{FieldPath, Results, ScenarioSpec};
-use benchfold_machine::target_bounds;
+use benchfold_machine::{is_about_capacity, target_bounds};
 use benchfold_manifest::Manifest;
 use benchfold_output::{MetricCatalog, UnknownMetric, metric_catalog};
 
@@ -33,7 +33,9 @@ impl WorkItem {
             return Ok(());
         };
         let objectives = criteria.objectives.iter().enumerate();
-        for (index, objective) in objectives.filter(|(_, it)| it.query.is_none()) {
+        for (index, objective) in
+            objectives.filter(|(_, it)| it.query.is_none() && !is_about_capacity(spec, it))
+        {
             let (field, name) = match &objective.metric {
                 Some(metric) => ("metric", metric),
                 None => ("name", &objective.name),

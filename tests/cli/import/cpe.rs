@@ -328,7 +328,7 @@ fn node_selection_becomes_tuning_and_tracked_builds_become_triggers() {
         json!(["tool", "base"])
     );
     assert_eq!(spec["parallelism"], Value::Null);
-    ran.says("no auto-tuning")
+    ran.says("node-tuning-search-space")
         .says("the expression on `gpu`")
         .says("move the Scenario to `ci`");
 }
@@ -351,4 +351,22 @@ fn the_pod_templates_of_another_kind_are_mended_too() {
     );
     ran.says("no field `spec.size`")
         .says("--allow-kind loads.a.example");
+}
+
+#[test]
+fn auto_tuning_becomes_a_search_among_the_profiles_and_configurations() {
+    let axis = |name| json!([{"name": name, "values": ["1", "2"]}]);
+    let nodes =
+        json!({"location": ".template.spec.nodeSelector", "values": ["auto-tuned", "a", "b"]});
+    let axes =
+        json!({"iterations": axis("n"), "configurations": axis("m"), "nodeSelection": nodes});
+    let template = format!("parallelism: {{{{ .n }}}}{{{{ .m }}}}\n{PLAIN}");
+    let ran = import(&[benchmark(
+        &template,
+        json!({"iterationSpec": axes, "parserKey": "coremark"}),
+    )]);
+    assert_eq!(ran.specs()[0]["search"], json!({"trials": 202}));
+    assert_eq!(ran.planned().len(), 3);
+    ran.says("becomes a search")
+        .says("make a profile of each setting");
 }

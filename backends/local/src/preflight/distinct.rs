@@ -30,6 +30,9 @@ pub(super) fn check(experiment: &Experiment, meta: &Meta) -> Checked {
     // Trials that differ only by `{{ trial }}` or `{{ build }}`, as in a file's name, measure
     // the same thing. So both are set to constants before the trials are compared.
     let mut masked = ScenarioSpec::clone(spec);
+    // A range's values have been listed, and a spec may not have both.
+    let ranges = masked.matrix.iter_mut().filter(|it| it.range.is_some());
+    ranges.for_each(|it| it.values.clear());
     for (name, value) in [("trial", json!(1)), ("build", json!("build"))] {
         for step in masked.setup.iter_mut().chain(&mut masked.steps) {
             if !is_parameter(spec, name) && (name != "build" || !build_selects_program(step)) {
@@ -57,7 +60,7 @@ fn build_selects_program(step: &Step) -> bool {
 /// Whether an axis or a build defines a parameter with this built-in name.
 fn is_parameter(spec: &ScenarioSpec, name: &str) -> bool {
     let mut builds = spec.builds.iter().map(|build| &build.parameters.0);
-    spec.matrix.iter().any(|axis| axis.name == name) || builds.any(|it| it.contains_key(name))
+    spec.cell_names().any(|it| it == name) || builds.any(|it| it.contains_key(name))
 }
 
 /// The trials of the first repetition, by their numbers.

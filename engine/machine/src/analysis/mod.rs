@@ -2,7 +2,7 @@
 
 mod nodes;
 mod truncate;
-mod windows;
+pub(crate) mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,7 +25,6 @@ use crate::status::{Report, truncate_message, truncate_to};
 use crate::validation::criteria::{check_criteria_fit, check_standalone_analysis};
 use crate::{judge, profile, provider, query, validation};
 
-const DEFAULT_DEADLINE: Span = Span::seconds(600);
 /// How long a read of the results store may take, however near the deadline it begins.
 const MIN_STORE_WAIT: Span = Span::seconds(10);
 const MAX_QUERIES_AT_ONCE: usize = 8;
@@ -102,7 +101,7 @@ impl Reconciler<'_> {
     fn advance(&mut self, planner: &mut Planner) -> Result<Report, Report> {
         let criteria = self.freeze(planner)?;
         let due = self.wait_for_data(planner, &criteria)?;
-        let overdue = planner.has_passed(due + self.spec.deadline.unwrap_or(DEFAULT_DEADLINE));
+        let overdue = planner.has_passed(due + self.spec.deadline());
         let unanswered = self.fetch(planner, &criteria, overdue)?;
         let lags = |(run, _)| profile::has_unpublished_runs(planner.state, run);
         if !overdue && self.run.is_some_and(lags) {
@@ -201,6 +200,7 @@ impl Reconciler<'_> {
         if planner.may_start(&RequestKey::Store) {
             let mut results = self.results(planner.state, criteria);
             results.extend(query::results(&self.status.queries, Some(experiment)));
+            let mut results = Vec::from_iter(experiment.judged_results(results.into_iter()));
             results.retain(|result| comparing.clone().any(|it| reads(it, result)));
             if results.is_empty() {
                 return Ok(None);
@@ -227,7 +227,7 @@ impl Reconciler<'_> {
         if self.run.is_none() {
             check_standalone_analysis(spec).map_err(|error| invalid(error.to_string()))?;
         }
-        let deadline = self.started + spec.deadline.unwrap_or(DEFAULT_DEADLINE);
+        let deadline = self.started + spec.deadline();
         let criteria = planner.state.criteria(&meta.namespace, spec);
         let criteria = criteria.map_err(|cause| match planner.has_passed(deadline) {
             true => timed_out(Reason::MissingReference, &cause),
@@ -246,7 +246,9 @@ impl Reconciler<'_> {
 
         self.status.queries = match (self.run, spec.from.zip(spec.to)) {
             (Some((run, experiment)), _) => {
-                windows::over_trials(&criteria, planner.state, run, experiment)
+                let progress = run.status.iter().map(|it| &it.progress);
+                let over = |it| windows::over_trials(&criteria, planner.state, run, it, experiment);
+                progress.flat_map(over).collect()
             }
             (None, Some(window)) => windows::over_window(&criteria, window),
             (None, None) => {

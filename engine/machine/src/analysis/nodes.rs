@@ -64,5 +64,10 @@ pub(super) fn warning(
         None if pairs.contains(&None) => "different nodes, whose kinds cannot be read".to_owned(),
         None => return Ok(String::new()),
     };
-    Ok(format!("the builds ran on {what}"))
+    let compared = if experiment.spec.is_adaptive() {
+        "trials"
+    } else {
+        "builds"
+    };
+    Ok(format!("the {compared} ran on {what}"))
 }

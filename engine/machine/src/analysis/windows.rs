@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    BenchmarkJobStatus, Criteria, Metric, Objective, Phase, QueryStatus, Run, Span, Stage, Step,
-    Time,
+    BenchmarkJobStatus, Criteria, Metric, Objective, Phase, Progress, QueryStatus, Run, Span,
+    Stage, Step, Time,
 };
 
 use crate::experiment::Experiment;
@@ -22,18 +22,16 @@ pub(super) fn over_window(criteria: &Criteria, (from, to): (Time, Time)) -> Vec<
 }
 
 /// One query for each objective and successful trial, over the time that its containers ran.
-pub(super) fn over_trials(
+pub(crate) fn over_trials(
     criteria: &Criteria,
     state: &State,
     run: &Run,
+    progress: &Progress,
     experiment: &Experiment,
 ) -> Vec<QueryStatus> {
-    let Some(status) = &run.status else {
-        return Vec::new();
-    };
     let mut queries = Vec::new();
     for objective in criteria.objectives.iter().filter(|it| it.query.is_some()) {
-        let succeeded = &status.progress.succeeded;
+        let succeeded = &progress.succeeded;
         let is_meant = |step: &Step| match &objective.step {
             Some(name) => *name == step.name,
             None => !step.service,

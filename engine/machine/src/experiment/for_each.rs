@@ -85,7 +85,8 @@ impl StageJobs {
 impl StepJobs {
     fn new(step: &Step, spec: &ScenarioSpec, cells: &[u32], first: u32) -> Self {
         let (mut axes, mut stride) = (Vec::new(), 1);
-        for axis in spec.matrix.iter().rev() {
+        let listed = Vec::from_iter(crate::strategy::listed_axes(spec).filter(|it| it.1));
+        for (axis, _) in listed.into_iter().rev() {
             let count = axis.values.len() as u32;
             axes.extend((count > 1 && step.is_for_each(&axis.name)).then_some((stride, count)));
             stride *= count;

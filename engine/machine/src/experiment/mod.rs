@@ -2,6 +2,7 @@
 //! steps. The Run's strategy says what each trial is.
 
 mod for_each;
+mod judged;
 mod preview;
 
 use std::collections::BTreeMap;
@@ -85,7 +86,13 @@ impl Experiment {
 
     /// How many trials a Run has, with warm-ups.
     pub fn trial_count(&self) -> u32 {
-        self.strategy.max_trials() as u32
+        self.strategy.max_trials() as u32 - u32::from(self.spec.is_adaptive())
+    }
+
+    /// The indexes of the jobs that are known before a Run starts. Those of a search or a capacity
+    /// test are examples.
+    pub fn known_jobs(&self) -> impl Iterator<Item = u32> {
+        (0..self.job_count()).filter(|index| self.slot(*index).is_some())
     }
 
     /// The most trials, without warm-ups.
@@ -97,12 +104,13 @@ impl Experiment {
         (0..).map_while(|number| self.strategy.trial(number))
     }
 
-    /// The trials of the first repetition, which has one for each build and cell.
+    /// The trials of the first repetition, which has one for each build and cell. A search and a
+    /// capacity test have no such round, so it is all of their known trials.
     pub(crate) fn first_round(&self) -> impl Iterator<Item = Trial> {
         let round = |trial: Trial| (trial.is_warmup, trial.repetition);
         let first = self.strategy.trial(0).map(round);
         self.known_trials()
-            .take_while(move |it| Some(round(*it)) == first)
+            .take_while(move |it| it.choice.is_some() || Some(round(*it)) == first)
     }
 
     /// A query's variables, for the trial that has the job at `index`.
@@ -150,7 +158,7 @@ impl Experiment {
         names.retain(|name, _| !templates.contains_key(name));
         if slot.trial.is_none() {
             // A parameter that needs an axis which the job lacks has no value in it.
-            let axes = self.spec.matrix.iter().map(|axis| &axis.name);
+            let axes = self.spec.cell_names();
             let lacking = Vec::from_iter(axes.filter(|it| !slot.step.is_for_each(it)));
             templates.retain(|name, value| {
                 let usage = TemplateUsage::of([&*value]);
@@ -169,9 +177,18 @@ impl Experiment {
         Ok(parameters)
     }
 
-    /// The matrix values of each cell.
-    pub fn cells(&self) -> impl Iterator<Item = Parameters> {
-        (0..).map_while(|key| self.strategy.cell(key))
+    /// The matrix values of each cell, without those that a search chooses.
+    pub fn cells(&self) -> Vec<Parameters> {
+        match self.strategy.as_adaptive() {
+            Some(adaptive) => adaptive.judged_cells(),
+            None => (0..).map_while(|key| self.strategy.cell(key)).collect(),
+        }
+    }
+
+    /// The same number for all trials that have the same values, in the order of those.
+    pub(crate) fn setting_of(&self, trial: Trial) -> u32 {
+        let chosen = self.strategy.as_adaptive().zip(trial.choice);
+        chosen.map_or(trial.cell, |(adaptive, at)| adaptive.rank_of(at))
     }
 
     /// Whether each trial gives a sample of this step. A query's samples have no step.
@@ -185,7 +202,7 @@ impl Experiment {
 
     /// The jobs of all trials that the strategy may choose.
     pub(crate) fn trials(&self) -> Range<u32> {
-        self.jobs_of(0..self.trial_count())
+        self.jobs_of(0..self.strategy.max_trials() as u32)
     }
 
     /// The jobs of the trials that it has chosen so far.
@@ -203,11 +220,17 @@ impl Experiment {
         start..start + self.around[1].count()
     }
 
-    /// How many jobs there are with the builds and trials that have been chosen so far.
-    pub(crate) fn chosen_job_count(&self) -> u32 {
+    /// How many jobs there are with the builds and trials that have been chosen so far. A search
+    /// counts all of its trials until it has ended.
+    pub(crate) fn expected_job_count(&self, progress: &Progress) -> u32 {
         let builds = self.strategy.builds().len() as u32;
         let reserved: u32 = self.around.iter().map(|it| it.reserved(builds)).sum();
-        self.job_count() - reserved - (self.trials().end - self.chosen_trials().end)
+        let expected =
+            match self.spec.search.is_some() && !progress.settled.contains(self.trials().end - 1) {
+                true => self.jobs_of(0..self.trial_count()),
+                false => self.chosen_trials(),
+            };
+        self.job_count() - reserved - (self.trials().end - expected.end)
     }
 
     /// `None` if its trial or its build has not been chosen.
@@ -276,12 +299,17 @@ impl Experiment {
     }
 
     /// The jobs of each earlier trial that has the slot's repetition and cell, the latest first.
+    /// A search or a capacity test compares all trials of a cell, so there it is all of those.
     pub(crate) fn earlier_partners(&self, slot: &JobSlot) -> impl Iterator<Item = Range<u32>> {
         let pairing = |it: Trial| (it.is_warmup, it.repetition, it.cell);
         let earlier = (0..slot.trial.map_or(0, |it| it.number)).rev();
         earlier
-            .take_while(move |it| self.strategy.trial(*it).map(pairing) == slot.trial.map(pairing))
-            .map(|number| self.jobs_of(number..number + 1))
+            .filter_map(|number| self.strategy.trial(number))
+            .take_while(move |it| {
+                it.choice.is_some() || Some(pairing(*it)) == slot.trial.map(pairing)
+            })
+            .filter(|it| it.cell == slot.variant.cell)
+            .map(|it| self.jobs_of(it.number..it.number + 1))
     }
 
     /// The same job of each earlier build, the latest first. Teardown has no partners.
@@ -323,6 +351,13 @@ impl Experiment {
     }
 
     pub(crate) fn cell_of(&self, slot: &JobSlot) -> Parameters {
+        let chosen = self
+            .strategy
+            .as_adaptive()
+            .zip(slot.trial.and_then(|it| it.choice));
+        if let Some((adaptive, at)) = chosen {
+            return adaptive.values_of(at as usize);
+        }
         let cell = self.strategy.cell(slot.variant.cell).unwrap_or_default();
         match slot.trial {
             Some(_) => cell,

@@ -41,7 +41,7 @@ impl<'a> Grid<'a> {
     }
 
     pub(crate) fn of(experiment: Option<&'a Experiment>) -> Self {
-        let cells = experiment.map_or(vec![Parameters::default()], |it| it.cells().collect());
+        let cells = experiment.map_or(vec![Parameters::default()], Experiment::cells);
         let builds = experiment.iter().flat_map(|it| it.strategy.builds());
         Self::new(cells, builds.map(|it| Some(&*it.name)).collect())
     }

@@ -3,6 +3,7 @@
 
 pub(crate) mod baseline;
 pub(crate) mod cases;
+pub(crate) mod margin;
 pub(crate) mod objective;
 pub(crate) mod region;
 mod regression;
@@ -92,7 +93,17 @@ pub(crate) fn judge(
             Some(all.iter().map(|(key, it)| (key.to_string(), it))),
         ),
     };
-    let unanswered = queries.iter().rev().filter(|query| query.value.is_none());
+    // A search or a capacity test is judged by a few of its trials, and the others may have gaps.
+    let is_adaptive = experiment.is_some_and(|it| it.spec.is_adaptive());
+    let has_value = |name: &str| {
+        results
+            .iter()
+            .any(|it| it.step.is_empty() && it.metric == name)
+    };
+    let unanswered = queries
+        .iter()
+        .rev()
+        .filter(|query| query.value.is_none() && !(is_adaptive && has_value(&query.objective)));
     let gaps = unanswered.map(|query| {
         let cause = query.no_data.as_deref();
         let cause = cause.unwrap_or("its provider did not answer in time");
@@ -122,12 +133,15 @@ pub(crate) fn judge_run(
     reference: Reference,
 ) -> Judgement {
     results.extend(query::results(queries, Some(experiment)));
+    let results = Vec::from_iter(experiment.judged_results(results.into_iter()));
     let mut judgement = judge(criteria, &results, Some(experiment), queries, reference);
     // A failed job makes a pass inconclusive, as the failed trials may be exactly the slow ones.
     let failed = run.status.as_ref().and_then(|status| {
         let progress = &status.progress;
         let first = progress.failed.iter().chain(progress.lost.iter()).min()?;
-        (first < experiment.trials().end).then_some(&status.progress.failure_message)
+        // A search and a capacity test expect trials to fail.
+        let counts = progress.failure.is_some() || !experiment.spec.is_adaptive();
+        (counts && first < experiment.trials().end).then_some(&status.progress.failure_message)
     });
     judgement.unmeasured &= failed.is_none();
     if let (Some(cause), Some(Verdict::Pass | Verdict::Warning)) = (failed, judgement.verdict) {

@@ -1,8 +1,12 @@
 //! Which results an objective reads, and which direction is the good one for them.
 
-use benchfold_events::{Better, MetricResult, Objective, ScenarioSpec, glob_matches};
+use benchfold_events::{
+    Better, Capacity, MetricResult, Objective, Reduce, ScenarioSpec, glob_matches,
+};
 
 use super::target;
+use crate::metric::is_coarse;
+use crate::strategy::capacity_test;
 
 pub(crate) fn metric_of(objective: &Objective) -> &str {
     objective.metric.as_deref().unwrap_or(&objective.name)
@@ -33,4 +37,15 @@ pub fn good_direction(spec: &ScenarioSpec, result: &MetricResult) -> Option<Bett
         .or(result.better)
         .or(best.map(|it| it.better))
         .or_else(|| objectives().find_map(|it| target::direction(&it.target)))
+}
+
+/// By how much two samples of a metric may differ in truth, although they are equal.
+pub fn resolution(spec: Option<&ScenarioSpec>, metric: &str, base: &[f64], head: &[f64]) -> f64 {
+    match spec.and_then(|it| it.capacity.as_ref()) {
+        Some(capacity) if metric == Capacity::METRIC => {
+            let level = Reduce::Min.of(base).unwrap_or(0.0);
+            capacity_test(capacity).uncertainty_at(level.max(capacity.from))
+        }
+        _ => f64::from(is_coarse(metric, base.iter().chain(head).copied())),
+    }
 }

@@ -12,7 +12,8 @@ use itertools::Itertools;
 
 use super::Evidence;
 use super::baseline::indicator_name;
-use crate::metric::{as_direction, is_coarse};
+use super::objective::resolution;
+use crate::metric::as_direction;
 
 /// A check that is not final yet: a comparison may still change it.
 pub(super) struct Case<'a> {
@@ -79,6 +80,12 @@ impl<'a> Case<'a> {
             CompareWith::Base(Some(base)) if base.unit != head.unit => {
                 return Err("cannot be compared: the base has another unit");
             }
+            // Their builds get to their best cell or load at different times.
+            CompareWith::Base(Some(base))
+                if evidence.experiment.is_some_and(|it| it.spec.is_adaptive()) =>
+            {
+                (base.samples.clone(), head.samples.clone(), false)
+            }
             CompareWith::Base(Some(base)) => {
                 let (base, head) = same_rounds(base, head, evidence).into_iter().unzip();
                 (base, head, true)
@@ -125,7 +132,8 @@ impl<'a> Case<'a> {
         let better = (self.objective.better.or(head.better)).or(history.and_then(|it| it.better));
         let better =
             as_direction(better.ok_or("cannot be compared: the objective needs `better`")?);
-        let is_coarse = is_coarse(&head.metric, base.iter().chain(&samples).copied());
+        let spec = evidence.experiment.map(|it| &*it.spec);
+        let resolution = resolution(spec, &head.metric, &base, &samples);
         let regression = self.objective.regression.as_ref();
         let threshold = regression.and_then(|it| it.threshold.as_ref());
         let experiment = evidence.experiment.filter(|_| history.is_none());
@@ -146,7 +154,7 @@ impl<'a> Case<'a> {
                 samples: it.samples_per_point,
             }),
             look,
-            resolution: if is_coarse { 1.0 } else { 0.0 },
+            resolution,
         };
         Ok((base, samples, options))
     }

@@ -36,7 +36,9 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
     let all = || criteria.objectives.iter();
     let mut cases = Vec::from_iter(all().map(|it| cases_of(it, evidence, &grid)));
     regression::compare(cases.iter_mut().flatten(), evidence);
-    let mut best = evidence.experiment.iter().flat_map(|it| &it.spec.best);
+    // A search has judged its cells as it went.
+    let swept = evidence.experiment.filter(|it| it.spec.search.is_none());
+    let mut best = swept.iter().flat_map(|it| &it.spec.best);
     let is_within = best.any(|it| it.within_objectives);
     let mut candidates = Vec::from_iter((0..grid.size()).filter(|_| is_within));
     let objectives = all().zip(cases).map(|(it, cases)| ObjectiveResult {

@@ -105,7 +105,7 @@ impl Publication {
                 ..IndicatorStatus::default()
             })
         };
-        let of_head = (results.chain(queried))
+        let of_head = (experiment.kept_results(results.chain(queried)))
             .filter(|result| result.build.is_none() || result.build.as_ref() == head);
         let indicators = of_head.filter_map(indicator).collect();
         let is_complete = status.common.phase == Phase::Succeeded && samples.is_complete();

@@ -34,11 +34,14 @@ pub(super) fn with_verdict(run: &Run, status: &RunStatus) -> Report {
 
 pub(super) fn of_jobs(run: &Run, progress: &Progress) -> Report {
     let first = &progress.failure_message;
-    let mut failures = match progress.failed.count() {
-        0 | 1 => first.clone(),
+    // Most jobs that fail in a search or a capacity test are no fault.
+    let is_adaptive = run.spec.get().is_ok_and(|it| it.scenario.is_adaptive());
+    let (succeeded, failed) = (progress.succeeded.count(), progress.failed.count());
+    let mut failures = match failed {
+        count if count < 2 || is_adaptive => first.clone(),
         count => format!("{count} jobs failed; the first: {first}"),
     };
-    if let Some(loss) = retention::loss_message(progress).filter(|_| progress.failed.count() > 0) {
+    if let Some(loss) = retention::loss_message(progress).filter(|it| failed > 0 && it != first) {
         failures = format!("{loss}; {failures}");
     }
     match (progress.stopped, progress.failure) {
@@ -47,10 +50,11 @@ pub(super) fn of_jobs(run: &Run, progress: &Progress) -> Report {
             Report::ended(reason, format!("{}; {failures}", stop_message(run, reason)))
         }
         (None, Some(reason)) => Report::new(Phase::Failed, Some(reason), failures),
-        (None, None) if progress.succeeded.count() == 1 => Report::succeeded("its job succeeded"),
-        (None, None) => {
-            Report::succeeded(format!("all {} jobs succeeded", progress.succeeded.count()))
-        }
+        (None, None) if failed > 0 => Report::succeeded(format!(
+            "{succeeded} jobs succeeded, and {failed} failed with the values that were tried"
+        )),
+        (None, None) if succeeded == 1 => Report::succeeded("its job succeeded"),
+        (None, None) => Report::succeeded(format!("all {succeeded} jobs succeeded")),
     }
 }
 

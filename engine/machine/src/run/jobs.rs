@@ -19,7 +19,9 @@ pub(super) fn run_all(
     let (actions, report) = scheduler::advance(planner, run, experiment, progress);
     progress.total = experiment.job_count();
     locks::give_up_after_pair(planner, run, progress);
-    let expected = experiment.with_progress(progress).chosen_job_count();
+    let expected = experiment
+        .with_progress(progress)
+        .expected_job_count(progress);
     let ended = progress.succeeded.count() + progress.failed.count();
     progress.jobs = format!("{ended}/{expected}");
     if persist::is_durable(run, experiment, progress) {

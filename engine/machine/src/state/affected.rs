@@ -20,6 +20,10 @@ impl State {
         let unfinished = |kind| all(kind).filter(is_open);
         let mut readers = Vec::from_iter(named(Kind::Profile, profile_name_of(object)));
         let queueing = || unfinished(Kind::Run).filter(|it| is_waiting_for_lock(it));
+        // A search and a capacity test judge their trials as they go.
+        let is_adaptive = |it: &&Object| matches!(it, Object::Run(run) if run.spec.get().is_ok_and(|it| it.scenario.is_adaptive()));
+        let judging =
+            || unfinished(Kind::Analysis).chain(unfinished(Kind::Run).filter(is_adaptive));
         match object {
             Object::Scenario(scenario) => {
                 let admitted = admitted_runs(scenario).filter_map(|uid| self.object(uid));
@@ -69,10 +73,8 @@ impl State {
                     readers.extend(queueing());
                 }
             }
-            Object::AnalysisDefinition(_) => readers.extend(unfinished(Kind::Analysis)),
-            Object::MetricsProvider(_) => {
-                readers.extend(unfinished(Kind::Analysis).chain(all(Kind::Profile)))
-            }
+            Object::AnalysisDefinition(_) => readers.extend(judging()),
+            Object::MetricsProvider(_) => readers.extend(judging().chain(all(Kind::Profile))),
             Object::Profile(_) => {
                 let publishers = all(Kind::Scenario).chain(unfinished(Kind::Run));
                 readers.extend(publishers.filter(|it| profile_name_of(it) == Some(&meta.name)));

@@ -190,6 +190,8 @@ mod tests {
             objective.worst.comparison = comparison;
             let observed = Observations {
                 has_failure,
+                is_compared: true,
+                seed: 0,
                 failed_builds: &[],
                 results: &[],
                 trial_of: &|_| None,
@@ -234,6 +236,8 @@ mod tests {
             let judgement = json!({"objectives": [{"name": "it", "checks": checks}]});
             let decision = gate(&progress).decide(&Observations {
                 has_failure: false,
+                is_compared: true,
+                seed: 0,
                 failed_builds: &[],
                 results: &[],
                 trial_of: &|_| None,

@@ -9,6 +9,7 @@
 //! To add a strategy, implement the trait in a new file, select it in [`for_run`], and give
 //! [`Decision`] a variant for what it keeps in the status.
 
+mod adaptive;
 mod bisection;
 mod gate;
 mod sweep;
@@ -17,15 +18,17 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use benchfold_events::{
-    BisectionStatus, Build, Indexes, Judgement, MetricResult, Parameters, Progress, Reason,
-    ScenarioSpec,
+    BisectionStatus, Build, Choice, Importance, Indexes, Judgement, MetricResult, Parameters,
+    Progress, Reason, ScenarioSpec,
 };
 
+pub use adaptive::is_about_capacity;
+pub(crate) use adaptive::{Adaptive, capacity_step, capacity_test};
 use bisection::Bisection;
 pub(crate) use bisection::MAX_BUILDS;
 use gate::Gate;
 use sweep::Sweep;
-pub(crate) use sweep::cell_values;
+pub(crate) use sweep::{cell_values, listed_axes};
 
 /// One pass through a Scenario's `steps`. Its numbers count from 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,6 +43,8 @@ pub(crate) struct Trial {
     pub(crate) build: u32,
     /// The key of its parameters, for [`Strategy::cell`].
     pub(crate) cell: u32,
+    /// In a search or a capacity test: its position in the status's choices, which has its values.
+    pub(crate) choice: Option<u32>,
 }
 
 /// A way to choose trials, with the choices that one Run has made so far.
@@ -78,6 +83,11 @@ pub(crate) trait Strategy: Debug + Send + Sync {
     /// The parameters of a cell. The keys count from 0, without gaps.
     fn cell(&self, key: u32) -> Option<Parameters>;
 
+    /// Itself, if it is a search or a capacity test.
+    fn as_adaptive(&self) -> Option<&Adaptive> {
+        None
+    }
+
     /// Called when all chosen trials have ended, unless those are already `max_trials`.
     fn decide(&self, observed: &Observations) -> Decision;
 }
@@ -86,6 +96,10 @@ pub(crate) trait Strategy: Debug + Send + Sync {
 pub(crate) struct Observations<'a> {
     /// Whether a job has failed, or a sample is lost.
     pub(crate) has_failure: bool,
+    /// Whether an objective checks for a regression.
+    pub(crate) is_compared: bool,
+    /// The Run's own seed, for a spec that has none.
+    pub(crate) seed: u64,
     /// The builds whose setup has failed, by their positions.
     pub(crate) failed_builds: &'a [u32],
     /// The samples of each step, build, cell and metric that the objectives or a bisection read.
@@ -103,6 +117,10 @@ pub(crate) enum Decision {
     RepeatUpTo(u32, Option<Indexes>),
     /// Run the last pair of this bisection, unless it has an outcome.
     Bisect(Box<BisectionStatus>),
+    /// Run these trials of a search or a capacity test.
+    Choose(Vec<Choice>),
+    /// Run no more of those, and keep what a search has learnt of its axes.
+    ConcludeSearch(Vec<Importance>),
     /// Run no more trials.
     Conclude,
     /// Run no more trials, and fail the Run.
@@ -119,6 +137,11 @@ impl Decision {
             }
             Self::Bisect(status) => {
                 return progress.bisection.insert(status).finding.outcome.is_none();
+            }
+            Self::Choose(choices) => progress.choices.extend(choices),
+            Self::ConcludeSearch(importance) => {
+                progress.importance = importance;
+                return false;
             }
             Self::Conclude => return false,
             Self::Fail(reason, message) => {
@@ -144,6 +167,9 @@ pub(crate) fn for_run(
     };
     if let Some(bisect) = &spec.bisect {
         return Box::new(Bisection::new(sweep, bisect, progress));
+    }
+    if spec.is_adaptive() {
+        return Box::new(Adaptive::new(sweep, progress));
     }
     match spec.repetitions.unwrap_or(1) {
         first if first < sweep.repetitions => Box::new(Gate::new(sweep, first, progress)),

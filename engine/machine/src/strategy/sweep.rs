@@ -30,7 +30,19 @@ impl Sweep {
     }
 }
 
-/// The values of the matrix's cell with this number.
+/// Each axis, with whether the listed cells have it. They lack those that a search chooses, unless
+/// a setup or teardown step runs for each of their values.
+pub(crate) fn listed_axes(spec: &ScenarioSpec) -> impl Iterator<Item = (&Axis, bool)> {
+    let is_prepared = |axis: &Axis| {
+        spec.setup
+            .iter()
+            .chain(&spec.teardown)
+            .any(|it| it.is_for_each(&axis.name))
+    };
+    (spec.searched_axes()).map(move |(axis, is_searched)| (axis, !is_searched || is_prepared(axis)))
+}
+
+/// The values of the listed cell with this number.
 pub(crate) fn cell_values(spec: &ScenarioSpec, mut number: u32) -> Parameters {
     let value = |axis: &Axis| {
         let length = axis.values.len() as u32;
@@ -38,7 +50,8 @@ pub(crate) fn cell_values(spec: &ScenarioSpec, mut number: u32) -> Parameters {
         number /= length;
         Some((axis.name.clone(), value.clone()))
     };
-    Parameters(spec.matrix.iter().rev().filter_map(value).collect())
+    let axes = Vec::from_iter(listed_axes(spec).filter(|it| it.1).map(|it| it.0));
+    Parameters(axes.into_iter().rev().filter_map(value).collect())
 }
 
 impl Strategy for Sweep {
@@ -76,6 +89,7 @@ impl Strategy for Sweep {
             repetition,
             build: (position + repetition / 2) % builds,
             cell: turn / builds,
+            choice: None,
         })
     }
 

@@ -12,6 +12,7 @@ use crate::judge::region::{Operator, operators};
 use crate::rules;
 use crate::rules::refuse;
 use crate::status::json_size;
+use crate::strategy::is_about_capacity;
 
 const MAX_OBJECTIVES: usize = 50;
 const MAX_NAME_LENGTH: usize = 100;
@@ -50,8 +51,7 @@ fn check_objective(objective: &Objective, path: &FieldPath) -> Result<(), FieldE
     let regression = objective.regression.as_ref();
     let threshold = regression.and_then(|it| it.threshold.as_ref());
     let is_unclear = |threshold: &Quantity| {
-        threshold.value() <= 0.0
-            || threshold.value() >= 1.0 && !threshold.to_string().ends_with('%')
+        threshold.value() <= 0.0 || threshold.value() >= 1.0 && !threshold.is_percentage()
     };
     let rules = [
         (
@@ -193,9 +193,11 @@ pub fn check_criteria_fit(
             let cause = FieldError::unknown("step", name, known.iter().map(|it| &*it.name));
             return Err(path.field("step").error(cause));
         }
-        let is_duration =
-            objective.query.is_some() || glob_matches(metric_of(objective), Metric::DURATION);
-        if !is_duration && steps.iter().all(|step| step.results.parser.is_none()) {
+        super::search::check_objective(scenario, objective, &path)?;
+        let is_built_in = is_about_capacity(scenario, objective)
+            || objective.query.is_some()
+            || glob_matches(metric_of(objective), Metric::DURATION);
+        if !is_built_in && steps.iter().all(|step| step.results.parser.is_none()) {
             return Err(
                 path.error("reads a metric of a step that has no parser, and so only `duration`")
             );
@@ -225,7 +227,7 @@ pub fn check_criteria_fit(
             matches!(step.results.parser, None | Some(Parser::Json))
                 && step.results.paths.is_empty()
         };
-        if !is_duration && objective.better.is_none() && steps.iter().all(knows_no_direction) {
+        if !is_built_in && objective.better.is_none() && steps.iter().all(knows_no_direction) {
             return refuse(&path, "regression", "needs `better`: lower or higher");
         }
     }

@@ -2,19 +2,74 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{FieldError, FieldPath, ScenarioSpec, Step};
+use benchfold_events::{FieldError, FieldPath, Scale, ScenarioSpec, Step};
 
+use super::search::MAX_NUMBER;
 use crate::rules;
 use crate::rules::refuse;
+use crate::strategy::listed_axes;
 use crate::template::as_text;
 
-const MAX_CELLS: u64 = 10_000;
+const MAX_CELLS: u64 = ScenarioSpec::MAX_CELLS as u64;
 const MAX_EXCLUSIONS: usize = 100;
 
-/// Returns the number of cells, without building any.
+pub(super) fn check_ranges(spec: &ScenarioSpec) -> Result<(), FieldError> {
+    for (index, (axis, is_searched)) in spec.searched_axes().enumerate() {
+        let (Some(range), path) = (axis.range, FieldPath::spec().field("matrix").item(index))
+        else {
+            continue;
+        };
+        if !axis.values.is_empty() {
+            return refuse(
+                &path,
+                "range",
+                "stands for the values; give one or the other",
+            );
+        }
+        let (is_log, step) = (range.scale == Scale::Log, range.step);
+        let needs_step = step.is_none() && !is_log && !is_searched && !range.has_whole_ends();
+        let rules = [
+            (range.to < range.from, "to", "is below `from`"),
+            (range.from < -MAX_NUMBER, "from", "must be at least -1e15"),
+            (range.to > MAX_NUMBER, "to", "must be at most 1e15"),
+            (
+                is_log && range.from < 1.0 / MAX_NUMBER,
+                "from",
+                "must be above 0 on a log scale",
+            ),
+            (
+                is_log && step.is_some_and(|it| it <= 1.0),
+                "step",
+                "is a factor on a log scale, and must be above 1",
+            ),
+            (
+                step.is_some_and(|it| it < 1.0 / MAX_NUMBER),
+                "step",
+                "must be above 0",
+            ),
+            (
+                needs_step,
+                "step",
+                "is needed, as the ends are not whole numbers",
+            ),
+        ];
+        let (path, count) = (path.field("range"), range.count());
+        rules::check(&path, rules)?;
+        if !is_searched && count > MAX_CELLS as f64 {
+            return Err(path.error(format!(
+                "has {count} values, and the limit is {MAX_CELLS}; give a `step`, or let a `search` choose among them"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Returns the number of listed cells, without building any.
 pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, FieldError> {
     let matrix = FieldPath::spec().field("matrix");
-    let sizes = spec.matrix.iter().map(|axis| axis.values.len() as u64);
+    let sizes = listed_axes(spec)
+        .filter(|it| it.1)
+        .map(|it| it.0.values.len().max(usize::from(it.0.range.is_some())) as u64);
     let combinations = sizes.fold(1, u64::saturating_mul);
     if combinations > MAX_CELLS {
         let count = match combinations {
@@ -33,6 +88,7 @@ pub(super) fn check_axes(spec: &ScenarioSpec) -> Result<u32, FieldError> {
             let cause = format!("the axis `{name}` is empty; give it at least one value");
             return refuse(&path, "values", &cause);
         }
+        rules::check_len(&axis.values, ScenarioSpec::MAX_CELLS, &path.field("values"))?;
         if let Some((index, value)) = first_duplicate(axis.values.iter().map(as_text)) {
             return Err(path.field("values").item(index).error(format!(
                 "duplicate value {value} in the axis `{name}`; use `repetitions` to repeat"
@@ -97,21 +153,37 @@ pub(super) fn included_cells(
     let exclude = FieldPath::spec().field("exclude");
     rules::check_len(&spec.exclude, MAX_EXCLUSIONS, &exclude)?;
     let (mut axes, mut stride) = (BTreeMap::new(), 1);
-    for axis in spec.matrix.iter().rev() {
-        axes.insert(&axis.name, (&axis.values, stride));
-        stride *= axis.values.len() as u32;
+    for (axis, is_listed) in Vec::from_iter(listed_axes(spec)).into_iter().rev() {
+        axes.insert(&axis.name, (axis, is_listed.then_some(stride)));
+        stride *= if is_listed {
+            axis.values.len() as u32
+        } else {
+            1
+        };
     }
     let mut entries = Vec::new();
     for (index, entry) in spec.exclude.iter().enumerate() {
-        let mut choices = Vec::new();
+        // A search itself obeys the entries that name an axis of its own.
+        let (mut choices, mut is_listed) = (Vec::new(), true);
         for (name, value) in &entry.0 {
             let path = exclude.item(index).field(name);
-            let Some(&(values, stride)) = axes.get(name) else {
+            let Some(&(axis, stride)) = axes.get(name) else {
                 let known = spec.matrix.iter().map(|axis| axis.name.as_str());
                 return Err(path.error(FieldError::unknown("axis", name, known)));
             };
-            let Some(index) = values.iter().position(|it| it == value) else {
+            let values = &axis.values;
+            let index = values.iter().position(|it| it == value);
+            // A search has only a sample of a long range's values.
+            let is_within = axis
+                .range
+                .zip(value.as_f64())
+                .is_some_and(|(range, it)| (range.from..=range.to).contains(&it));
+            if index.is_none() && !(is_within && stride.is_none()) {
                 return Err(path.error(format!("{value} is not a value of this axis")));
+            }
+            let Some((index, stride)) = index.zip(stride) else {
+                is_listed = false;
+                continue;
             };
             choices.extend((values.len() > 1).then_some(AxisValue {
                 stride,
@@ -119,7 +191,7 @@ pub(super) fn included_cells(
                 index: index as u32,
             }));
         }
-        entries.push(choices);
+        entries.extend(is_listed.then_some(choices));
     }
     let is_excluded = |cell: &u32| {
         let holds = |it: &AxisValue| cell / it.stride % it.count == it.index;

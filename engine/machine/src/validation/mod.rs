@@ -6,18 +6,20 @@ mod matrix;
 mod operation;
 pub(crate) mod queries;
 mod rendering;
+mod search;
 pub(crate) mod unused;
 
 use std::sync::Arc;
 
 use benchfold_events::{
-    Build, Criteria, FieldError, FieldPath, Meta, Metric, Parameters, Resource, ScenarioSpec,
-    Trigger, keys,
+    Build, Criteria, FieldError, FieldPath, Meta, Metric, Parameters, Progress, Resource,
+    ScenarioSpec, Trigger, keys,
 };
 
 use crate::experiment::{Experiment, StageJobs};
 use crate::history::{self, Destination};
 use crate::rules::refuse;
+use crate::strategy::Adaptive;
 use crate::{names, query, strategy};
 
 /// These keep a Run's status bounded, and the check of a spec quick.
@@ -72,6 +74,9 @@ impl Experiment {
     /// Checks the steps' names, the matrix and the Run's size. It renders nothing, so it is quick.
     pub(crate) fn check_structure(spec: &Arc<ScenarioSpec>) -> Result<Self, FieldError> {
         check_steps(spec)?;
+        search::check(spec)?;
+        matrix::check_ranges(spec)?;
+        let spec = &spec.with_ranges_listed();
         let combinations = matrix::check_axes(spec)?;
         matrix::check_builds(spec)?;
         let mut cells = matrix::included_cells(spec, combinations)?;
@@ -100,12 +105,19 @@ impl Experiment {
         ];
         let others: u32 = around.iter().map(StageJobs::count).sum();
         let experiment = Self::new(spec, cells.into(), around.into(), &longest);
+        search::check_size(&experiment)?;
         let jobs = (experiment.strategy.max_trials()).saturating_mul(spec.steps.len() as u64);
         let jobs = jobs.saturating_add(others.into());
         if jobs > MAX_JOBS {
             return Err(path.error(format!("a Run would have {jobs} jobs, and the limit is {MAX_JOBS}; use fewer values, builds or repetitions")));
         }
-        Ok(experiment)
+        let Some(choices) = experiment.strategy.as_adaptive().map(Adaptive::preview) else {
+            return Ok(experiment);
+        };
+        if choices.is_empty() {
+            return Err(path.field("exclude").error("leaves no cell to run"));
+        }
+        Ok(experiment.with_progress(&Progress { choices, ..longest }))
     }
 }
 

@@ -53,6 +53,11 @@ fn check_triggers(spec: &ScenarioSpec) -> Result<(), FieldError> {
                 "is that of an earlier trigger too; give each its own",
             ),
             (
+                spec.capacity.iter().any(|it| it.parameter == parameter),
+                "parameter",
+                "is also that of `capacity`",
+            ),
+            (
                 spec.matrix.iter().any(|axis| axis.name == parameter),
                 "parameter",
                 "is also an axis of the matrix",
@@ -71,6 +76,13 @@ fn check_tuning(spec: &ScenarioSpec, tuning: &Tuning) -> Result<(), FieldError> 
         return refuse(&path, "axis", &cause);
     };
     let axis = FieldPath::spec().field("matrix").item(index);
+    if spec.matrix[index].range.is_some() {
+        return refuse(
+            &axis,
+            "range",
+            "gives numbers, and `tuning` needs the names of profiles",
+        );
+    }
     let values = axis.field("values");
     for (index, value) in spec.matrix[index].values.iter().enumerate() {
         let name = value.as_str().filter(|name| !name.is_empty());

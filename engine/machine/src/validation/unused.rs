@@ -20,11 +20,11 @@ struct ParameterUses<'a> {
 
 /// Refuses a value that seems meant for a parameter which then keeps its default.
 pub(super) fn check(spec: &ScenarioSpec) -> Result<(), FieldError> {
-    if spec.builds.is_empty() && spec.matrix.is_empty() || spec.bisect.is_some() {
+    if spec.builds.is_empty() && spec.cell_names().next().is_none() || spec.bisect.is_some() {
         return Ok(());
     }
     let uses = ParameterUses::of(spec);
-    let axes = BTreeSet::from_iter(spec.matrix.iter().map(|axis| &axis.name));
+    let axes = BTreeSet::from_iter(spec.cell_names());
     let defaults = spec.parameters.0.keys();
     let defaults = defaults.filter(|name| !axes.contains(name) && uses.is_read(name));
     let defaults = Vec::from_iter(defaults.map(String::as_str).take(MAX_COMPARED));
@@ -144,6 +144,11 @@ impl<'a> ParameterUses<'a> {
             path: FieldPath::spec().field("matrix").item(index).field("name"),
             build: None,
         });
+        let load = self.spec.capacity.iter().map(|it| UnusedValue {
+            name: &it.parameter,
+            path: FieldPath::spec().field("capacity").field("parameter"),
+            build: None,
+        });
         let builds = self.spec.builds.iter().enumerate();
         let of_builds = builds.flat_map(|(index, build)| {
             let path = FieldPath::spec().field("builds").item(index);
@@ -155,7 +160,8 @@ impl<'a> ParameterUses<'a> {
             })
         });
         let mut reported = BTreeSet::new();
-        (axes.chain(of_builds)).filter(move |it| reported.insert(it.name) && !self.is_read(it.name))
+        (axes.chain(load).chain(of_builds))
+            .filter(move |it| reported.insert(it.name) && !self.is_read(it.name))
     }
 }
 

@@ -1,6 +1,7 @@
 mod bisections;
 mod common_mode;
 mod comparisons;
+mod searches;
 mod shifts;
 
 /// Roughly normal noise of this size about 1, the same for the same seed.

@@ -16,7 +16,8 @@ use std::iter::zip;
 use benchfold_core::Entry;
 use benchfold_events::json::fields;
 use benchfold_events::{
-    Action, Event, Fingerprint, HistoryOverrides, Object, Outcome, Overrides, Results, keys,
+    Action, Event, Fingerprint, HistoryOverrides, Object, Outcome, Overrides, Quantity, Results,
+    keys,
 };
 use benchfold_machine::{Controller, as_text, render_history};
 use itertools::Itertools;
@@ -61,6 +62,8 @@ pub(crate) struct Redactor {
     /// Maps each message to how the machine words it when it has seen only redacted records.
     messages: HashMap<String, String>,
     parameters: BTreeSet<String>,
+    /// The names of those whose numbers stay, since a range or a strategy works with them.
+    numeric: BTreeSet<String>,
     /// The names of the steps of Scenarios that investigate.
     steps: BTreeSet<String>,
     /// The suites, branches, testbeds and commits that are known not to come from a parameter.
@@ -91,9 +94,20 @@ impl Redactor {
             self.places
                 .extend(it.spec.get().ok().and_then(|it| it.copy_of.clone()));
         }
+        if let Entry::Event(Event::Observed(object))
+        | Entry::Reply {
+            outcome: Outcome::Done(object) | Outcome::Exists(object),
+            ..
+        } = entry
+        {
+            self.collect_numeric(object);
+        }
         let mut collect = |rule, it: &mut Value| match (rule, it) {
             (Rule::Parameters, Value::Object(it)) => self.parameters.extend(it.keys().cloned()),
             (Rule::ParameterName, Value::String(it)) => self.parameters.extend([it.clone()]),
+            (Rule::Axis, axis) => self
+                .parameters
+                .extend(axis["name"].as_str().map(str::to_owned)),
             (Rule::Metric, Value::String(it)) => self.metrics.collect(it),
             (Rule::Place, Value::String(it)) if !it.contains("{{") => {
                 self.places.extend([it.clone()])
@@ -105,6 +119,30 @@ impl Redactor {
             _ => {}
         };
         walk(&mut json!(entry), "Entry", &mut collect);
+    }
+
+    fn collect_numeric(&mut self, object: &Object) -> Option<()> {
+        let spec = match object {
+            Object::Scenario(it) => it.spec.get().ok()?,
+            Object::Run(it) => &it.spec.get().ok()?.scenario,
+            _ => return None,
+        };
+        let axes = spec
+            .searched_axes()
+            .filter(|(axis, is_searched)| *is_searched || axis.range.is_some());
+        let loads = spec.capacity.iter().map(|it| &it.parameter);
+        self.numeric
+            .extend(axes.map(|it| &it.0.name).chain(loads).cloned());
+        Some(())
+    }
+
+    /// The value of the parameter with this name.
+    fn redact_parameter(&mut self, name: &str, value: &Value) -> Value {
+        let text = as_text(value);
+        match self.numeric.contains(name) && text.parse::<Quantity>().is_ok() {
+            true => value.clone(),
+            false => self.pseudonym(&text).into(),
+        }
     }
 
     /// Returns `None` only if a rule gives a value that its field cannot hold.
@@ -183,8 +221,12 @@ impl Redactor {
                 self.pseudonym(&as_text(value)).into()
             }
             Rule::Parameters => fields(value)
-                .map(|(name, it)| (name, self.pseudonym(&as_text(it))))
+                .map(|(name, it)| (name, self.redact_parameter(name, it)))
                 .collect(),
+            Rule::Axis => {
+                let name = as_text(&value["name"]);
+                return values_of(value).for_each(|it| *it = self.redact_parameter(&name, it));
+            }
             Rule::Labels => fields(value)
                 .map(|(key, it)| self.redact_label(key, &as_text(it)))
                 .collect(),
@@ -279,10 +321,21 @@ impl Redactor {
         }
         let mut pairs = cell.iter().map(|(axis, value)| {
             let value = value.get(1..).unwrap_or_default();
-            format!("{axis}={}", self.pseudonym(value))
+            let name = axis.rsplit('{').next().unwrap_or_default();
+            format!(
+                "{axis}={}",
+                as_text(&self.redact_parameter(name, &value.into()))
+            )
         });
         pairs.join(",") + "}"
     }
+}
+
+fn values_of(axis: &mut Value) -> impl Iterator<Item = &mut Value> {
+    axis.get_mut("values")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
 }
 
 /// A step's `results` as an export shows them.

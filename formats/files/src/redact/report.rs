@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::messages::redact_message;
 use super::rules::{Rule, walk};
-use super::{HIDDEN, Redactor, metric_names};
+use super::{HIDDEN, Redactor, metric_names, values_of};
 
 /// Redacts a Run and its BenchmarkJobs, a lone BenchmarkJob, or an Analysis.
 #[derive(Default)]
@@ -37,8 +37,7 @@ impl ReportRedactor {
         match object {
             Object::Run(run) => {
                 if let Ok(spec) = run.spec.get().map(|it| &it.scenario) {
-                    let axes = spec.matrix.iter().map(|it| it.name.clone());
-                    self.axes.extend(axes);
+                    self.axes.extend(spec.cell_names().cloned());
                     (spec.all_steps()).for_each(|(it, _)| self.learn_parser(it.results.parser));
                 }
                 if let Some(status) = &run.status {
@@ -124,6 +123,7 @@ impl ReportRedactor {
             (Rule::Unit, Value::String(name)) => *name = redact_unit(name),
             (Rule::Place | Rule::RenderedPlace, _) => {}
             (Rule::Label, _) => redact_label(value),
+            (Rule::Axis, _) => values_of(value).for_each(redact_label),
             (Rule::Parameters, Value::Object(parameters)) => {
                 for (name, value) in parameters {
                     match self.axes.contains(name) {

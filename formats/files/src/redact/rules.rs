@@ -14,8 +14,10 @@ pub(super) enum Rule {
     Keep,
     /// Decisions compare it, so it becomes `hidden-N`, the same for equal values.
     Pseudonym,
-    /// A build's name or an axis's value. Like [`Self::Pseudonym`], but a report shows it.
+    /// A build's name. Like [`Self::Pseudonym`], but a report shows it.
     Label,
+    /// Its name stays, and its values are like those of [`Self::Parameters`].
+    Axis,
     /// Like [`Self::Label`], for a unit.
     Unit,
     /// A suite, branch, testbed or commit in a spec. It stays unless it is a template.
@@ -65,7 +67,8 @@ const FIELD_RULES: &[(Rule, &str)] = &[
         SeriesBaseline.openAlert SeriesKey.step StoreRequest.markSent Subscription.recipient
         Placement.nodes Pod.claims Probe.node RejectedCell.objective RunSpec.copyOf Service.name
         Bisect.alert Bisect.listedBy BisectMetric.step CandidatesStep.container CandidatesStep.name
-        Investigation.run InvestigationRun.alert InvestigationRun.name StoreRequest.writeInvestigation",
+        Investigation.run InvestigationRun.alert InvestigationRun.name StoreRequest.writeInvestigation
+        CellCapacity.limitedBy Choice.cause QueryValue.objective",
     ),
     (
         Rule::Place,
@@ -84,11 +87,12 @@ const FIELD_RULES: &[(Rule, &str)] = &[
     ),
     (
         Rule::Label,
-        "Axis.values BestCell.build Build.name Check.build MetricResult.build ObjectiveResult.build
+        "CellCapacity.build BestCell.build Build.name Check.build MetricResult.build ObjectiveResult.build
         Placement.build SeriesKey.build AlertSummary.culprits BenchmarkJobStatus.candidates Bisect.candidates
         BisectionStatus.candidates Culprit.candidate Culprit.parent Investigation.bad Investigation.culprits
         Investigation.good Investigation.skipped Output.candidates",
     ),
+    (Rule::Axis, "Axis"),
     (Rule::Unit, "Unit"),
     (
         Rule::Metric,
@@ -102,7 +106,7 @@ const FIELD_RULES: &[(Rule, &str)] = &[
     (Rule::Replace("hidden"), "ProviderSpec.tenantHeader"),
     (Rule::Replace(".hidden"), "StatusRule.field"),
     (Rule::Parameters, "Parameters"),
-    (Rule::ParameterName, "Axis.name Step.forEach Trigger.parameter Bisect.parameter Investigate.parameter"),
+    (Rule::ParameterName, "AxisShare.name Capacity.parameter Step.forEach Trigger.parameter Bisect.parameter Investigate.parameter"),
     (
         Rule::Labels,
         "CustomResource.pods Meta.annotations Meta.labels New.labels Placement.nodeSelector
@@ -209,6 +213,7 @@ impl Shape {
                 let pairs = items.iter_mut().zip(self.items.iter().cycle());
                 pairs.for_each(|(item, shape)| shape.walk(item, visit));
             }
+            (value, Some(Rule::Axis)) => visit(Rule::Axis, value),
             (Value::Object(fields), _) if !self.fields.is_empty() => {
                 for (name, field) in fields {
                     match self.fields.get(name.as_str()) {

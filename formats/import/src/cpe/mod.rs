@@ -31,6 +31,9 @@ pub(super) use operator::operator;
 const STEP: &str = "benchmark";
 /// A Scenario's limits.
 const MAX_CELLS: usize = 10_000;
+/// CPE tries 100 settings, and runs the best once more.
+const AUTO_TUNING_TRIALS: usize = 101;
+const MAX_SEARCH_TRIALS: usize = 1000;
 const MAX_PARALLELISM: usize = 1000;
 
 #[derive(Deserialize)]
@@ -117,6 +120,11 @@ pub(super) fn benchmark<'a>(input: &'a InputObject, inputs: &InputSet) -> Result
     // In a Scenario the last axis changes fastest, and in CPE the first.
     let axes = matrix.0.iter().rev().map(|it| it.to_spec(best.is_some()));
     set_opt(&mut spec, "matrix", non_empty(axes.collect()));
+    set_opt(
+        &mut spec,
+        "search",
+        best.as_ref().and_then(|_| benchmark.search(input, &matrix)),
+    );
     set_opt(&mut spec, "best", best);
     set_opt(&mut spec, "tuning", nodes.and_then(|it| it.tuning(input)));
     set_opt(&mut spec, "triggers", benchmark.triggers(input, &matrix));
@@ -194,6 +202,26 @@ impl Benchmark {
                 None
             }
         }
+    }
+
+    /// CPE searches only if the node profile is `auto-tuned`, and then once for each job.
+    fn search(&self, input: &InputObject, matrix: &Matrix) -> Option<Value> {
+        let nodes = self.iteration_spec.node_selection.as_ref();
+        nodes.filter(|it| it.is_auto_tuned())?;
+        let iterations = matrix.0.iter().filter(|it| !it.is_configuration);
+        let builds = if self.track_build_configs.is_empty() {
+            1
+        } else {
+            2
+        };
+        let searches = builds * iterations.map(|it| it.values.len()).product::<usize>();
+        let trials = (searches * AUTO_TUNING_TRIALS).min(MAX_SEARCH_TRIALS);
+        let repetitions = usize::try_from(self.repetition).unwrap_or(1).max(1);
+        // With too many iterations for a search each, all cells are run.
+        (trials / searches > 2 * repetitions).then(|| {
+            input.note(&iteration_spec().field("nodeSelection"), format!("`auto-tuned` becomes a search among the profiles and the configurations, in at most {trials} trials; see `search`"));
+            json!({"trials": trials})
+        })
     }
 
     /// Unless `sequential`, CPE starts every job at once but the first cell's later repetitions.

@@ -13,6 +13,7 @@ use crate::Result;
 use crate::input_object::InputObject;
 
 const AXIS: &str = "profile";
+const AUTO_TUNED: &str = "auto-tuned";
 
 #[derive(Deserialize)]
 pub(super) struct NodeSelection {
@@ -43,11 +44,15 @@ fn path() -> FieldPath {
 }
 
 impl NodeSelection {
+    pub(super) fn is_auto_tuned(&self) -> bool {
+        self.values.iter().any(|it| it == AUTO_TUNED)
+    }
+
     pub(super) fn axis(&self, input: &InputObject) -> Axis {
         let mut profiles = self.values.clone();
-        profiles.retain(|it| it != "auto-tuned");
-        if profiles.len() < self.values.len() {
-            input.warn(&path().field("values"), "Benchfold has no auto-tuning, so `auto-tuned` is left out; make a Tuned profile of each setting to try, and list those in the axis `profile`");
+        profiles.retain(|it| it != AUTO_TUNED);
+        if self.is_auto_tuned() {
+            input.warn(&path().field("values"), "a search chooses among Tuned profiles that exist, and writes none, so `auto-tuned` and the settings in the ConfigMap node-tuning-search-space are left out; make a profile of each setting to try, and list those in the axis `profile`");
         }
         if profiles.is_empty() {
             profiles.push(Tuning::DEFAULT_PROFILE.to_owned());
@@ -73,7 +78,8 @@ impl NodeSelection {
 
     pub(super) fn tuning(&self, input: &InputObject) -> Option<Value> {
         let profiles = self.axis(input).values;
-        profiles.iter().find(|it| *it != Tuning::DEFAULT_PROFILE)?;
+        (self.is_auto_tuned() || profiles.iter().any(|it| it != Tuning::DEFAULT_PROFILE))
+            .then_some(())?;
         input.warn(&path().field("values"), format!("nodes get the label `{}` in place of `profile`; match it in your Tuned objects, and start the controller with --node-tuning", keys::TUNING_PROFILE));
         let mut labels = self.labels(input);
         if labels.is_empty() {

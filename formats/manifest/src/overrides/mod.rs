@@ -127,7 +127,10 @@ fn set_axis(
             exclude.retain(|entry| entry.get(name).is_none_or(|it| values.contains(it)));
         }
         match named(spec, "matrix", name) {
-            Some(axis) => axis["values"] = values.into(),
+            Some(axis) => {
+                axis["values"] = values.into();
+                axis.as_object_mut().map(|it| it.remove("range"));
+            }
             None => {
                 let axis = json!({"name": name, "values": values});
                 spec["matrix"] = items(&spec["matrix"]).cloned().chain([axis]).collect();

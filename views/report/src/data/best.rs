@@ -9,6 +9,9 @@ use super::results::label;
 use crate::values::parameters::pairs;
 use crate::values::quantity::Quantity;
 
+/// An axis with a smaller share is not named.
+const MIN_SHARE: f64 = 0.1;
+
 /// What the best cells were chosen by, and a sentence for each.
 pub(crate) fn describe(
     spec: &ScenarioSpec,
@@ -22,6 +25,16 @@ pub(crate) fn describe(
     };
     let mut title = format!("Best: {direction} {} of step {}", by.metric, by.step);
     let mut lines = Vec::from_iter(summary.best.iter().map(best_sentence));
+    if spec.search.is_some() {
+        title += ", of the cells that were tried";
+        lines = Vec::from_iter(
+            summary
+                .best
+                .iter()
+                .zip(lines)
+                .map(|(best, line)| line + &search_notes(best)),
+        );
+    }
     if by.within_objectives && !judgement.objectives.is_empty() {
         title += ", within the objectives";
         let group = |build: &Option<String>, cell: &Parameters| {
@@ -52,6 +65,25 @@ pub(crate) fn describe(
         }));
     }
     (!lines.is_empty()).then_some((title, lines))
+}
+
+fn search_notes(best: &BestCell) -> String {
+    let mut notes = match best.verified {
+        0 => ". The search did not get to measure it again, so its value may be lucky".to_owned(),
+        1 => ". Its value is that of 1 trial after it was chosen".to_owned(),
+        count => format!(". Its value is the mean of {count} trials after it was chosen"),
+    };
+    let large = best.importance.iter().filter(|it| it.share >= MIN_SHARE);
+    let large = large
+        .map(|it| format!("{} {:.0}%", it.name, it.share * 100.0))
+        .join(", ");
+    match best.importance.len() {
+        0 => {}
+        _ if large.is_empty() => notes += ". No axis mattered more than the noise",
+        1 => {}
+        _ => notes += &format!(". Axes that mattered, by their estimated share: {large}"),
+    }
+    notes
 }
 
 fn best_sentence(best: &BestCell) -> String {

@@ -34,6 +34,13 @@ impl Failure<'_> {
 }
 
 impl Report {
+    /// Whether the jobs that failed did so as part of its work: they tried a candidate, a cell or a
+    /// load that does not run.
+    pub(crate) fn expects_failures(&self) -> bool {
+        self.status.common.phase == Phase::Succeeded
+            && (self.spec.bisect.is_some() || self.spec.is_adaptive())
+    }
+
     pub(crate) fn failures(&self) -> Vec<Failure<'_>> {
         let (mut failures, mut indexes) = (Vec::<Failure>::new(), BTreeMap::<_, usize>::new());
         for job in &self.jobs {
@@ -111,9 +118,9 @@ fn job_label(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> 
     );
     let mut steps = scenario.setup.iter().chain(&scenario.teardown);
     let step = steps.find(|it| it.name == placement.step);
-    let axes = scenario.matrix.iter();
-    let axes = axes.filter(|axis| step.is_none_or(|it| it.is_for_each(&axis.name)));
-    let cell = axes.filter_map(|axis| spec.parameters.0.get_key_value(&axis.name));
+    let axes = scenario.cell_names();
+    let axes = axes.filter(|axis| step.is_none_or(|it| it.is_for_each(axis)));
+    let cell = axes.filter_map(|axis| spec.parameters.0.get_key_value(axis));
     let cell = Parameters(cell.map(|(k, v)| (k.clone(), v.clone())).collect());
     details.extend(Some(pairs(&cell)).filter(|text| !text.is_empty()));
     details.extend(match placement.stage {

@@ -1,19 +1,21 @@
 //! The data of a report, before it has a format.
 
-pub(crate) mod best;
+mod best;
 pub(crate) mod bisection;
+pub(crate) mod capacity;
 mod checks;
 mod hidden;
 pub mod history;
 pub mod jobs;
 pub(crate) mod results;
+pub(crate) mod search;
 pub mod verdict;
 
 use std::sync::Arc;
 
 use benchfold_events::{
-    Analysis, BenchmarkJob, BisectOutcome, Kind, Meta, MetricResult, Object, Phase, Reason, Run,
-    RunStatus, ScenarioSpec, Span, Step, Summary, keys,
+    Analysis, BenchmarkJob, BisectOutcome, Judgement, Kind, Meta, MetricResult, Object, Objective,
+    Phase, Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary, keys,
 };
 use benchfold_machine::summarise;
 
@@ -33,6 +35,8 @@ pub struct Report {
     pub(crate) object: Object,
     pub(crate) spec: Arc<ScenarioSpec>,
     pub(crate) status: RunStatus,
+    /// Those of the spec or, if it names a definition, of the Analysis once that is known.
+    objectives: Vec<Objective>,
     /// In the order of the plan.
     pub(crate) jobs: Vec<BenchmarkJob>,
     pub(crate) earlier: Vec<Run>,
@@ -53,6 +57,11 @@ impl Report {
     fn new(object: Object, spec: Arc<ScenarioSpec>, status: RunStatus) -> Self {
         Self {
             object,
+            objectives: spec
+                .analysis
+                .iter()
+                .flat_map(|it| it.objectives.clone())
+                .collect(),
             spec,
             status,
             jobs: Vec::new(),
@@ -62,7 +71,10 @@ impl Report {
     }
 
     fn from_parts(run: Run, jobs: Vec<BenchmarkJob>, earlier: Vec<Run>) -> Self {
-        let spec = run.spec.get().map(|spec| Arc::clone(&spec.scenario));
+        let spec = run
+            .spec
+            .get()
+            .map(|spec| spec.scenario.with_ranges_listed());
         let (spec, status) = (
             spec.unwrap_or_default(),
             run.status.clone().unwrap_or_default(),
@@ -174,6 +186,11 @@ impl Report {
         results::by_step(&self.spec, &self.status.summary, &self.status.judgement)
     }
 
+    /// The best cells or the capacities: a title, and a sentence for each.
+    pub(crate) fn findings(&self) -> Option<(String, Vec<String>)> {
+        findings(&self.spec, &self.status.summary, &self.status.judgement)
+    }
+
     pub(crate) fn elapsed(&self) -> Option<Span> {
         let (start, end) = self.status.start_time.zip(self.status.completion_time)?;
         Some(Span::between(start, end))
@@ -187,7 +204,11 @@ impl Report {
         let cause = jobs::reason_and_message(status);
         let how = match status.phase {
             Phase::Succeeded => format!("succeeded{ending}"),
-            Phase::Failed if self.failures().is_empty() || self.spec.bisect.is_some() => {
+            Phase::Failed
+                if self.failures().is_empty()
+                    || self.spec.bisect.is_some()
+                    || self.spec.is_adaptive() =>
+            {
                 format!("failed: {cause}")
             }
             Phase::Failed => format!("failed{ending}"),
@@ -224,6 +245,14 @@ impl Report {
         let incomplete = self.status.summary.results_truncated.then_some(INCOMPLETE);
         itertools::chain(incomplete, self.is_hidden.then_some(HIDDEN))
     }
+}
+
+pub(crate) fn findings(
+    spec: &ScenarioSpec,
+    summary: &Summary,
+    judgement: &Judgement,
+) -> Option<(String, Vec<String>)> {
+    best::describe(spec, summary, judgement).or_else(|| capacity::describe(spec, summary))
 }
 
 /// Rebuilds a truncated summary from the Run's BenchmarkJobs. `None` if it is not truncated.

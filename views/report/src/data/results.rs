@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    Axis, BestCell, Better, Check, Combine, Comparison, Grade, Judgement, Metric, MetricResult,
+    BestCell, Better, Capacity, Check, Combine, Comparison, Grade, Judgement, Metric, MetricResult,
     Parameters, ScenarioSpec, Summary,
 };
 use benchfold_statistics::{CompareOptions, Direction, compare};
@@ -18,7 +18,7 @@ use crate::values::quantity::{Quantity, interval, percent, share};
 
 pub(crate) struct StepResults<'a> {
     pub(crate) name: &'a str,
-    pub(crate) axes: &'a [Axis],
+    pub(crate) axes: Vec<&'a String>,
     /// The rows of a metric stand together, to be compared.
     pub(crate) rows: Vec<Row<'a>>,
 }
@@ -85,6 +85,7 @@ pub(crate) fn by_step<'a>(
         summary.best.iter().map(key)
     });
     let best_keys: BTreeSet<Key> = best_keys.collect();
+    let judged_metrics = BTreeSet::from_iter(checks.keys().map(|it| (it.0, it.1)));
     let row = |result: &'a MetricResult| {
         let key = key(result);
         let checks = checks.get(&key).map_or(&[][..], Vec::as_slice);
@@ -99,18 +100,24 @@ pub(crate) fn by_step<'a>(
             change: judged.or(measured),
             is_best: best_keys.contains(&key),
             grade: checks.iter().map(|check| check.result).max(),
-            is_decisive: false,
+            // Their checks are of a whole group, and name no one cell or load.
+            is_decisive: spec.is_adaptive() && judged_metrics.contains(&(key.0, key.1)),
         }
     };
     let steps = spec.setup.iter().chain(&spec.steps).chain(&spec.teardown);
     let steps = steps.filter_map(|step| {
         let results = summary.results.iter().filter(|it| it.step == step.name);
-        let rows = sort_rows(results.map(row).collect());
+        let rows = sort_rows(
+            best_first(spec, summary, results.collect())
+                .into_iter()
+                .map(row)
+                .collect(),
+        );
         // How long a server was up is no result.
         let is_result = |row: &Row| !step.service || row.result.metric != Metric::DURATION;
         rows.iter().any(is_result).then_some(StepResults {
             name: &step.name,
-            axes: &spec.matrix,
+            axes: spec.cell_names().collect(),
             rows,
         })
     });
@@ -133,17 +140,19 @@ fn change_from_samples(
     head: &MetricResult,
     spec: &ScenarioSpec,
 ) -> Option<Change> {
+    let resolution =
+        benchfold_machine::resolution(Some(spec), &head.metric, &base.samples, &head.samples);
     let question = CompareOptions {
         // The builds take turns, so their samples pair up unless a trial failed.
-        paired: base.count.min(head.count) >= spec.repetitions.unwrap_or(1),
+        paired: !spec.is_adaptive() && base.count.min(head.count) >= spec.repetitions.unwrap_or(1),
+        resolution: spec.capacity.as_ref().map_or(0.0, |_| resolution),
         ..CompareOptions::new(match head.better {
             Some(Better::Higher) => Direction::Higher,
             Some(Better::Lower) | None => Direction::Lower,
         })
     };
-    // A kubelet gives times in whole seconds, which hide their noise.
-    let is_coarse =
-        head.metric == Metric::DURATION && head.samples.iter().all(|it| it.fract() == 0.0);
+    // Coarse samples, such as a kubelet's whole seconds, hide their noise.
+    let is_coarse = resolution > 0.0;
     let found = compare(&base.samples, &head.samples, &question);
     Some(Change {
         size: found.change?,
@@ -151,6 +160,30 @@ fn change_from_samples(
         finding: None,
         noise: (found.noise.zip(found.detectable)).filter(|it| it.0 > 0.0 && !is_coarse),
     })
+}
+
+/// The cells of a search lie in no order of their own, so they come from the best.
+fn best_first<'a>(
+    spec: &ScenarioSpec,
+    summary: &Summary,
+    mut results: Vec<&'a MetricResult>,
+) -> Vec<&'a MetricResult> {
+    let Some(by) = spec.best.as_ref().filter(|_| spec.search.is_some()) else {
+        return results;
+    };
+    let sign = if by.better == Better::Lower {
+        1.0
+    } else {
+        -1.0
+    };
+    let ranked = summary
+        .results
+        .iter()
+        .filter(|it| it.step == by.step && it.metric == by.metric);
+    let ranked = ranked.sorted_by(|a, b| (sign * a.mean).total_cmp(&(sign * b.mean)));
+    let ranks = BTreeMap::from_iter(ranked.map(result_label).zip(0..));
+    results.sort_by_cached_key(|it| ranks.get(&result_label(it)).copied().unwrap_or(usize::MAX));
+    results
 }
 
 /// Orders the metrics: judged ones first (worst first), then the one that picks the best cell, then
@@ -164,12 +197,18 @@ fn sort_rows(mut rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
     }
     for row in &mut rows {
         let (grade, has_best, _) = metrics[&*row.result.metric];
-        row.is_decisive = grade.is_some() || has_best;
+        row.is_decisive |= grade.is_some()
+            || has_best
+            || row.result.metric == Capacity::METRIC && row.result.jobs.count() == 0;
     }
     rows.sort_by_cached_key(|row| {
         let (grade, has_best, index) = metrics[&*row.result.metric];
         let is_duration = row.result.metric == Metric::DURATION;
-        (Reverse((grade, has_best)), is_duration, index)
+        (
+            Reverse((grade, has_best, row.is_decisive)),
+            is_duration,
+            index,
+        )
     });
     rows
 }
@@ -178,6 +217,15 @@ impl<'a> StepResults<'a> {
     pub(crate) fn metrics(&self) -> impl Iterator<Item = &[Row<'a>]> {
         self.rows
             .chunk_by(|a, b| a.result.metric == b.result.metric)
+    }
+
+    /// How many rows a terminal shows of a search or a capacity test: those of the decisive
+    /// metrics, which come first.
+    pub(crate) fn decisive_count(&self) -> usize {
+        match self.rows.iter().filter(|it| it.is_decisive).count() {
+            0 => self.rows.len(),
+            count => count,
+        }
     }
 
     /// A table of at most `limit` rows, and a note if some are left out. Rows that are best or did
@@ -192,11 +240,11 @@ impl<'a> StepResults<'a> {
             let metric = &row.result.metric;
             let is_new = previous.replace(metric) != Some(metric);
             let values = self.axes.iter();
-            let values = values.map(|axis| row.result.parameters.0.get(&axis.name).map(text));
+            let values = values.map(|axis| row.result.parameters.0.get(*axis).map(text));
             let names = [is_new.then(|| metric.clone())].into_iter().chain(values);
             names.map(Cell::text).chain(row.cells()).collect()
         });
-        let axes = self.axes.iter().map(|it| Heading::Axis(it.name.clone()));
+        let axes = self.axes.iter().map(|it| Heading::Axis(it.to_string()));
         let headings = [Heading::Fixed("Metric")].into_iter().chain(axes);
         let headings = headings.chain(Row::HEADINGS.map(Heading::Fixed)).collect();
         let hidden = self.rows.len() - shown.len();

@@ -14,8 +14,8 @@ use crate::values::parameters::text;
 use crate::values::quantity::direction;
 
 pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> {
-    let axes = reports.iter().flat_map(|report| &report.spec.matrix);
-    let axes = axes.map(|axis| axis.name.as_str()).unique().collect_vec();
+    let axes = reports.iter().flat_map(|report| report.spec.cell_names());
+    let axes = axes.map(String::as_str).unique().collect_vec();
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(itertools::chain!(
         ReportColumns::FIRST.map(String::from),

@@ -70,8 +70,7 @@ fn step_cases(report: &Report) -> Vec<Case> {
     let (spec, failures) = (&report.spec, report.failures());
     let steps = spec.setup.iter().chain(&spec.steps).chain(&spec.teardown);
     let steps = steps.map(|step| {
-        // A bisection that succeeds has skipped the candidates that fail.
-        let counts = spec.bisect.is_none() || report.status.common.phase != Phase::Succeeded;
+        let counts = !report.expects_failures();
         let failures = Vec::from_iter(failures.iter().filter(|it| it.step == step.name && counts));
         let jobs = report.jobs.iter().filter(|it| jobs::step(it) == step.name);
         let mut phases = jobs.filter_map(jobs::common_status).map(|it| it.phase);

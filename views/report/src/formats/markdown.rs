@@ -3,7 +3,6 @@
 use benchfold_text::safe_line;
 use itertools::Itertools;
 
-use crate::data::best;
 use crate::data::results::StepResults;
 use crate::data::{Report, verdict};
 use crate::values::badge::{Badge, Tone};
@@ -26,7 +25,7 @@ pub(crate) fn comment(reports: &[Report]) -> String {
 
 /// No table or list has more than `limit` entries.
 fn blocks(report: &Report, limit: usize) -> Vec<String> {
-    let (status, judgement) = (&report.status, &report.status.judgement);
+    let judgement = &report.status.judgement;
     let title = format!("### {}: ", badge(&report.badge())) + &escape(&report.title());
     let mut blocks = vec![title, escape(&report.outcome("Its work"))];
     if let Some(found) = judgement.verdict {
@@ -54,8 +53,13 @@ fn blocks(report: &Report, limit: usize) -> Vec<String> {
     if let Some(hidden @ 1..) = failures.len().checked_sub(limit.min(10)) {
         blocks.push(format!("Kinds of failure not shown: {hidden}"));
     }
-    if let Some((title, lines)) = best::describe(&report.spec, &status.summary, &status.judgement) {
-        let best = Badge::new("best", Tone::Best);
+    if let Some((title, lines)) = report.findings() {
+        let label = if report.spec.capacity.is_some() {
+            "capacity"
+        } else {
+            "best"
+        };
+        let best = Badge::new(label, Tone::Best);
         let lines = lines.iter().map(|line| (best.clone(), line.as_str()));
         blocks.push(format!("#### {}", escape(&title)));
         blocks.push(list(lines.collect(), limit));
@@ -71,7 +75,12 @@ fn step(step: StepResults, limit: usize) -> Vec<String> {
     let rows = step.rows.iter().copied();
     let (open, folded): (Vec<_>, Vec<_>) = rows.partition(|row| row.is_decisive == has_decisive);
     let part = |rows| {
-        let (grid, note) = StepResults { rows, ..step }.grid(limit);
+        let (grid, note) = StepResults {
+            rows,
+            axes: step.axes.clone(),
+            ..step
+        }
+        .grid(limit);
         let grid = grid.without(|it| matches!(it, Heading::Fixed("Min" | "Max")));
         [table(&grid)].into_iter().chain(note)
     };

@@ -3,8 +3,7 @@
 use benchfold_events::{Grade, Judgement, ScenarioSpec, Summary};
 use console::{StyledObject, style, truncate_str};
 
-use crate::data::best;
-use crate::data::{Report, results, verdict};
+use crate::data::{Report, findings, results, verdict};
 use crate::terminal::layout::{LINE_WIDTH, fit_table, wrap};
 use crate::values::badge::{Badge, Tone};
 
@@ -35,7 +34,7 @@ pub fn outcome_sections(report: &Report) -> Vec<String> {
     [failures(report), vec![outcome.to_string()]].concat()
 }
 
-/// A table for each step, and the best cells.
+/// A table for each step, and the best cells or the capacities.
 pub fn result_sections(
     spec: &ScenarioSpec,
     summary: &Summary,
@@ -43,11 +42,14 @@ pub fn result_sections(
 ) -> Vec<String> {
     let mut parts = Vec::new();
     for step in results::by_step(spec, summary, judgement) {
-        let (grid, note) = step.grid(MAX_ROWS);
+        let (grid, note) = step.grid(match spec.is_adaptive() {
+            true => step.decisive_count().min(MAX_ROWS),
+            false => MAX_ROWS,
+        });
         let lines = [fit_table(grid)].into_iter().chain(note).collect();
         parts.push(section(&format!("Step {}", step.name), lines));
     }
-    if let Some((title, lines)) = best::describe(spec, summary, judgement) {
+    if let Some((title, lines)) = findings(spec, summary, judgement) {
         parts.push(section(&title, lines.iter().map(|it| wrap(it)).collect()));
     }
     parts

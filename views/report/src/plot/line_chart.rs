@@ -31,6 +31,7 @@ pub struct Series<'a> {
     pub(crate) points: Vec<(usize, Estimate<'a>)>,
     /// Labelled vertical lines, each just before the category of that index.
     pub(crate) shift_labels: Vec<(usize, String)>,
+    is_joined: bool,
 }
 
 impl<'a> Series<'a> {
@@ -40,7 +41,14 @@ impl<'a> Series<'a> {
             name,
             points,
             shift_labels: Vec::new(),
+            is_joined: true,
         }
+    }
+
+    /// Leaves out the line between the points.
+    pub(crate) fn unjoined(mut self) -> Self {
+        self.is_joined = false;
+        self
     }
 
     /// Marks the lasting shifts that `benchfold changes` would find.
@@ -104,7 +112,11 @@ impl LineChart<'_> {
                     let ends = [(x, scale.range.end), (x, scale.range.start)];
                     rule(ends, marker.0, text, (HPos::Right, 2 + 14 * number))?;
                 }
-                let path = line.points.iter().map(|(index, it)| at(*index, it.value));
+                let path = line
+                    .points
+                    .iter()
+                    .filter(|_| line.is_joined)
+                    .map(|(index, it)| at(*index, it.value));
                 plot.draw(&PathElement::new(Vec::from_iter(path), marker.0.mix(0.7)))?;
                 for (index, estimate) in &line.points {
                     let middle = at(*index, estimate.value);

@@ -149,6 +149,7 @@ impl World {
         if self
             .bisected_build(benchmark_job)
             .is_some_and(|it| is_broken_build(it.1))
+            || self.is_overtaxed(benchmark_job) == Some(true)
         {
             planned_fault = Some(Fault::Error);
         }

@@ -12,6 +12,16 @@ pub(crate) const SPEED: &str = "simulated_speed";
 /// An axis. In half of a cell's trials, the speed is so many percent lower.
 pub(crate) const NOISE: &str = "simulated_noise";
 
+/// A searched axis. The speed is greatest at 5, and at 2 the step fails.
+pub(crate) const SETTING: &str = "simulated_setting";
+/// The parameter of a capacity test.
+pub(crate) const LOAD: &str = "simulated_load";
+
+/// Above the first load the speed collapses, and above the second the step fails.
+pub(crate) fn load_limits(is_slow: bool) -> (f64, f64) {
+    if is_slow { (6.0, 8.0) } else { (11.0, 17.0) }
+}
+
 /// Whether the Run has a real regression. It then affects every build except `base`.
 pub(crate) fn is_slow(run: Uid) -> bool {
     run.0.as_u128().is_multiple_of(3)
@@ -47,6 +57,16 @@ impl World {
         Some((self.history.owner(run)?, build))
     }
 
+    /// Whether a BenchmarkJob's setting or load makes it fail.
+    pub(super) fn is_overtaxed(&self, job: Uid) -> Option<bool> {
+        let spec = self.history.specs.get(&job)?;
+        let placement = spec.placement.as_ref().filter(|it| it.step == "load")?;
+        let is_slow =
+            is_slow(self.history.owner(job)?) && placement.build.as_deref() != Some("base");
+        let number = |name| spec.parameters.0.get(name)?.as_f64();
+        Some(number(SETTING) == Some(2.0) || number(LOAD) > Some(load_limits(is_slow).1))
+    }
+
     pub(crate) fn has_output(&self, record: &PodRecord) -> bool {
         !record.output_lost && self.cluster.pod(record.uid).is_some()
     }
@@ -70,13 +90,14 @@ impl World {
                 _ => run.is_some_and(is_slow) && build != Some("base"),
             };
             let speed = if slow { 50.0 } else { 100.0 } + record.marker % 100.0 / 1000.0;
-            let noise = record
-                .spec
-                .parameters
-                .0
-                .get(NOISE)
-                .and_then(|it| it.as_f64());
-            let speed = speed * (1.0 - noise.unwrap_or(0.0) / 100.0 * (record.marker % 2.0));
+            let number = |name| record.spec.parameters.0.get(name)?.as_f64();
+            let speed =
+                speed * (1.0 - number(NOISE).unwrap_or(0.0) / 100.0 * (record.marker % 2.0));
+            let speed = match (number(SETTING), number(LOAD)) {
+                (Some(setting), _) => speed * (1.0 - (setting - 5.0).abs() / 5.0),
+                (_, Some(load)) if load > load_limits(slow).0 => 1.0,
+                _ => speed,
+            };
             let metric = |name: &str| Metric {
                 name: name.to_owned(),
                 value: if name == SPEED { speed } else { record.marker },

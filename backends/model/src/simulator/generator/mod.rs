@@ -1,5 +1,6 @@
 //! Generates random Scenarios and lone BenchmarkJobs. They are small, so that many seeds can run.
 
+pub(super) mod adaptive;
 mod analyses;
 pub(super) mod automation;
 mod commands;

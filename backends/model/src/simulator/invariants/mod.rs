@@ -1,5 +1,6 @@
 //! The checks of the invariants. They compare the controller's writes with what really happened.
 
+mod adaptive;
 mod attempts;
 mod automation;
 mod cold_start;
@@ -125,6 +126,7 @@ impl World {
             (Some(Run(old)), Run(new)) => {
                 self.check_lock_order(old, new)?;
                 self.check_bisection(old, new)?;
+                adaptive::check_choices(old, new)?;
                 self.check_run(Some(old), new)
             }
             (_, Run(new)) => {

@@ -19,11 +19,19 @@ fn is_one_off(run: &Run) -> bool {
         .is_ok_and(|it| it.copy_of.is_some() || it.scenario.parameters.0.contains_key("once"))
 }
 
-/// The mean speed of the Run's last build.
+/// The mean speed of the Run's last build: in a search, that of its best cell.
 fn speed_of(run: &Run) -> Option<f64> {
-    let builds = &run.spec.get().ok()?.scenario.builds;
-    let head = builds.last().map(|it| &it.name);
-    let mut rows = run.status.as_ref()?.summary.results.iter();
+    let (spec, status) = (&run.spec.get().ok()?.scenario, run.status.as_ref()?);
+    let head = spec.builds.last().map(|it| &it.name);
+    if spec.is_adaptive() {
+        let best = status
+            .summary
+            .best
+            .iter()
+            .find(|it| it.build.as_ref() == head);
+        return Some(best.filter(|_| status.progress.failure.is_none())?.value);
+    }
+    let mut rows = status.summary.results.iter();
     let row = rows.find(|row| row.metric == SPEED && row.build.as_ref() == head)?;
     Some(row.mean)
 }

@@ -41,6 +41,38 @@ fn check_best(spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
     Invariant::Judged.require(!is_wrong, "has a best cell that fails an objective")
 }
 
+/// A Run succeeds just if every build and cell has all of its samples.
+fn check_phase(spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
+    let progress = &status.progress;
+    let rows = status
+        .summary
+        .results
+        .iter()
+        .filter(|row| row.metric == MARKER);
+    let mut in_trials = rows.filter(|row| spec.steps.iter().any(|it| it.name == row.step));
+    let repetitions = Vec::from_iter(repetitions_by_cell(spec, progress));
+    let max = spec.analysis.as_ref().and_then(|it| it.max_repetitions);
+    let others = job_count(spec, &spec.setup) + job_count(spec, &spec.teardown);
+    let of_trials = progress.total.saturating_sub(others);
+    let spare = max.map_or(0, |max| {
+        let spare: u32 = repetitions.iter().map(|(_, it)| max - it).sum();
+        of_trials / (spec.warmup + max) * spare / repetitions.len() as u32
+    });
+    let is_whole = |row: &MetricResult| {
+        let mut own = repetitions
+            .iter()
+            .filter(|(it, _)| *it == row.parameters.0.get(NOISE));
+        own.any(|(_, it)| row.count == *it)
+    };
+    let whole = progress.succeeded.count() + spare == progress.total && in_trials.all(is_whole);
+    let is_correct = match status.common.phase {
+        Phase::Succeeded => whole && progress.lost.count() == 0,
+        Phase::Failed => progress.failed.count() + progress.lost.count() > 0,
+        _ => progress.stopped.is_some(),
+    };
+    Invariant::Planned.require(is_correct, "ends in a phase that its jobs do not bear out")
+}
+
 impl World {
     pub(super) fn check_run(&mut self, old: Option<&Run>, run: &Run) -> CheckResult {
         // Only a large Run's status is serialised, since small ones would just slow the seeds.
@@ -77,9 +109,14 @@ impl World {
         }
         self.check_teardown(run.meta.uid, &spec.scenario, status)?;
         self.check_images(run.meta.uid, status)?;
+        if spec.scenario.is_adaptive() {
+            self.check_samples(run.meta.uid, &spec.scenario, status)?;
+            return self.check_adaptive(run.meta.uid, &spec.scenario, status);
+        }
         self.check_left_out(run.meta.uid, &spec.scenario, &status.progress)?;
         check_best(&spec.scenario, status)?;
-        self.check_results(run.meta.uid, &spec.scenario, status)
+        self.check_samples(run.meta.uid, &spec.scenario, status)?;
+        check_phase(&spec.scenario, status)
     }
 
     /// A step starts only once the one before it has succeeded or, if it is a service, is ready.
@@ -139,11 +176,11 @@ impl World {
 
     /// The samples must be those of the jobs that succeeded, except in warm-ups and in trials whose
     /// service died.
-    fn check_results(&self, run: Uid, spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
+    fn check_samples(&self, run: Uid, spec: &ScenarioSpec, status: &RunStatus) -> CheckResult {
         let progress = &status.progress;
         let rows = status.summary.results.iter();
         let rows = rows.filter(|row| row.metric == MARKER);
-        let samples = rows.clone().flat_map(|row| &row.samples);
+        let samples = rows.flat_map(|row| &row.samples);
         let mut unexplained: Vec<f64> = samples.copied().collect();
         let jobs_at = |index| self.history.jobs_at(run, index);
         let trial_of = |job: &BenchmarkJob| placement(job).map(|it| (it.stage as u8, it.trial));
@@ -228,29 +265,7 @@ impl World {
                 }
             }
         }
-        Invariant::Once.require(unexplained.is_empty(), "has a sample too many")?;
-        let mut in_trials = rows.filter(|row| spec.steps.iter().any(|it| it.name == row.step));
-        let repetitions = Vec::from_iter(repetitions_by_cell(spec, progress));
-        let max = spec.analysis.as_ref().and_then(|it| it.max_repetitions);
-        let others = job_count(spec, &spec.setup) + job_count(spec, &spec.teardown);
-        let of_trials = progress.total.saturating_sub(others);
-        let spare = max.map_or(0, |max| {
-            let spare: u32 = repetitions.iter().map(|(_, it)| max - it).sum();
-            of_trials / (spec.warmup + max) * spare / repetitions.len() as u32
-        });
-        let is_whole = |row: &MetricResult| {
-            let mut own = repetitions
-                .iter()
-                .filter(|(it, _)| *it == row.parameters.0.get(NOISE));
-            own.any(|(_, it)| row.count == *it)
-        };
-        let whole = progress.succeeded.count() + spare == progress.total && in_trials.all(is_whole);
-        let is_correct = match status.common.phase {
-            Phase::Succeeded => whole && progress.lost.count() == 0,
-            Phase::Failed => progress.failed.count() + progress.lost.count() > 0,
-            _ => progress.stopped.is_some(),
-        };
-        Invariant::Planned.require(is_correct, "ends in a phase that its jobs do not bear out")
+        Invariant::Once.require(unexplained.is_empty(), "has a sample too many")
     }
 
     /// Outside the teardown, all samples of one image tag come from one digest.

@@ -12,7 +12,7 @@ use crate::simulator::{CheckResult, Invariant, World};
 type Values<'a> = Vec<(&'a str, Value)>;
 
 fn variants(spec: &ScenarioSpec) -> Vec<Values<'_>> {
-    let axes = spec.matrix.iter();
+    let axes = spec.matrix.iter().filter(|axis| axis.range.is_none());
     let axes =
         axes.map(|axis| Vec::from_iter(axis.values.iter().map(|it| (&*axis.name, it.clone()))));
     let builds = Vec::from_iter(

@@ -125,6 +125,9 @@ impl World {
         if status.common.phase == Phase::Cancelled {
             return Invariant::Stored.require(record.results.is_empty(), "is stored in part");
         }
+        if spec.is_adaptive() {
+            return super::adaptive::check_record(spec, status, record);
+        }
         let rows = (status.summary.results.iter()).filter(|it| it.metric == MARKER);
         let expected = rows.filter_map(|row| {
             let commit = commit_of(run, spec, row.build.as_ref());

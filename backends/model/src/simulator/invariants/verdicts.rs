@@ -59,9 +59,12 @@ impl World {
         };
         self.history.cover(&format!("verdict {verdict}"));
         let whole = status.criteria.is_some() && status.queries.iter().all(|it| it.value.is_some());
-        let justified = whole || !passes(&status.judgement);
-        Invariant::Judged.require(justified, "passes with a value missing")?;
         let owner = new.meta.owned_by(Kind::Run);
+        let is_adaptive = owner
+            .and_then(|it| self.history.scenario_of(it))
+            .is_some_and(ScenarioSpec::is_adaptive);
+        let justified = whole || is_adaptive || !passes(&status.judgement);
+        Invariant::Judged.require(justified, "passes with a value missing")?;
         match owner.and_then(|it| self.history.object(it).cloned()) {
             Some(Object::Run(run)) => {
                 self.check_against_history(status, &run).unwrap_or(Ok(()))?;
@@ -93,6 +96,17 @@ impl World {
             return Ok(());
         };
         let (uid, progress) = (run.meta.uid, &measured.progress);
+        // Their verdicts rest on a few trials, which may be of any setting.
+        if spec.scenario.is_adaptive() {
+            let is_whole = progress.failure.is_none()
+                || progress.failed.iter().any(|it| {
+                    it >= progress.total - job_count(&spec.scenario, &spec.scenario.teardown)
+                });
+            return Invariant::Judged.require(
+                is_whole || !passes(&status.judgement),
+                "passes although its Run has failed",
+            );
+        }
         self.check_nodes(uid, &spec.scenario, progress, &status.judgement)?;
         let speed = criteria.objectives.iter().find(|it| it.name == SPEED);
         if speed.is_some() && has_regression(&status.judgement) {
@@ -205,10 +219,20 @@ impl World {
 
     pub(crate) fn check_query(&self, pid: Pid, id: ActionId, query: &Query) -> CheckResult {
         let (analysis, process) = (self.querying_analysis(pid, id), &self.processes[&pid]);
+        let asker = process.runner.driver().unanswered(id).map(|it| it.0.uid);
         let mut seen = process.runner.driver().machine().objects();
         let own = seen.find_map(|it| match it {
             Object::Analysis(it) if Some(it.meta.uid) == analysis => {
                 it.spec.get().ok()?.ingestion_delay
+            }
+            Object::Run(it) if Some(it.meta.uid) == asker => {
+                it.spec
+                    .get()
+                    .ok()?
+                    .scenario
+                    .analysis
+                    .as_ref()?
+                    .ingestion_delay
             }
             _ => None,
         });

@@ -33,6 +33,10 @@ pub(super) fn world_of(seed: u64) -> World {
     let mut own = Random::new(seed << 32);
     let investigates =
         has_store && own.percent(60) && generator::investigations::extend(&mut manifests, &mut own);
+    let mut other = Random::new(seed << 33);
+    let adapts = !investigates
+        && other.percent(10)
+        && generator::adaptive::extend(&mut manifests, &mut other);
     let timings = PodTimings {
         start_up: Span::millis(800),
         step: Span::seconds(random.between(1, 4)),
@@ -40,8 +44,8 @@ pub(super) fn world_of(seed: u64) -> World {
         spread_percent: 90,
     };
     let (share, horizon) = (random.between(10, 60), random.between(100, 900));
-    // An investigation starts late, and must meet faults too.
-    let horizon = if investigates {
+    // An investigation starts late and a search lasts long, and both must meet faults too.
+    let horizon = if investigates || adapts {
         horizon * own.between(1, 6)
     } else {
         horizon
@@ -262,6 +266,14 @@ fn every_seed_keeps_the_invariants() {
         "builds that were not run",
         "investigation on the next day",
         "Run between two pairs",
+        "success with failed trials",
+        "choice by a query",
+        "best setting, within objectives: false",
+        "best setting, within objectives: true",
+        "capacity limited by from",
+        "capacity limited by to",
+        "capacity limited by step load",
+        "capacity limited by simulated_speed",
     ]
     .map(str::to_owned);
     for name in faults

@@ -9,8 +9,6 @@ use crate::experiment::Experiment;
 use crate::judge::cases::Grid;
 use crate::samples::Samples;
 
-const MAX_REJECTED: usize = 10;
-
 /// One for each build, unit and combination of other axes. If none is marked, all are optimized.
 pub(super) fn choose(
     experiment: &Experiment,
@@ -20,6 +18,12 @@ pub(super) fn choose(
     let (spec, Some(by)) = (&experiment.spec, &experiment.spec.best) else {
         return Vec::new();
     };
+    if let Some(search) = experiment.strategy.as_adaptive() {
+        let first = samples
+            .results(|slot, metric| slot.step.name == by.step && metric == by.metric)
+            .next();
+        return search.best_cells(&first.map(|it| it.unit).unwrap_or_default());
+    }
     let (progress, objectives) = (&status.progress, &status.judgement.objectives);
     if by.within_objectives && objectives.is_empty() {
         return Vec::new();
@@ -74,8 +78,9 @@ pub(super) fn choose(
             tied: second
                 .and_then(|second| SampleStats::of(&second.samples))
                 .is_some_and(|second| !described.differs_from(&second)),
-            rejected: rejected.by_ref().take(MAX_REJECTED).collect(),
+            rejected: rejected.by_ref().take(BestCell::MAX_REJECTED).collect(),
             more_rejected: rejected.count() as u32,
+            ..BestCell::default()
         })
     };
     candidates.into_iter().filter_map(best_of).collect()

@@ -3,7 +3,7 @@
 mod best;
 pub(super) mod retention;
 
-use benchfold_events::{BenchmarkJob, MetricResult, Reason, Run, RunStatus, Summary};
+use benchfold_events::{BenchmarkJob, CellCapacity, MetricResult, Reason, Run, RunStatus, Summary};
 
 use crate::experiment::Experiment;
 use crate::inspect::job_index;
@@ -11,6 +11,7 @@ use crate::planner::Planner;
 use crate::samples::Samples;
 use crate::state::RequestKey;
 use crate::status::{STATUS_BUDGET_BYTES, json_size};
+use crate::strategy::Adaptive;
 
 /// A larger Run is summarised only at its end, or the cost would be quadratic in its size.
 const MAX_JOBS_SUMMARISED_LIVE: u32 = 200;
@@ -36,7 +37,8 @@ pub fn summarise<'a>(run: &'a Run, jobs: impl IntoIterator<Item = &'a BenchmarkJ
         return status.summary.clone();
     }
     Summary {
-        results: samples.results(|_, _| true).collect(),
+        results: all_results(&experiment, &samples).collect(),
+        capacity: capacities(&experiment),
         best: best::choose(&experiment, status, &samples),
         ..Summary::default()
     }
@@ -49,8 +51,15 @@ pub(super) fn for_status(
     experiment: &Experiment,
     status: &RunStatus,
 ) -> Summary {
-    let (state, uid) = (planner.state, run.meta.uid);
-    let rest = json_size(&(&status.common, &status.progress, &status.judgement));
+    // The outcomes of the last trials are not in the stored status yet.
+    let updated = experiment
+        .spec
+        .is_adaptive()
+        .then(|| experiment.with_progress(&status.progress));
+    let experiment = updated.as_ref().unwrap_or(experiment);
+    let (state, uid, capacity) = (planner.state, run.meta.uid, capacities(experiment));
+    let mut rest = json_size(&(&status.common, &status.progress, &status.judgement));
+    rest += capacity.iter().map(json_size).sum::<usize>();
     let mut room = match planner.backoff(&RequestKey::WriteStatus) {
         // With its spec, the object is too large for the API server.
         Some(backoff) if backoff.reason == Reason::InvalidSpec => 0,
@@ -58,6 +67,7 @@ pub(super) fn for_status(
     };
     let truncated = |room| Summary {
         results_truncated: true,
+        capacity: capacity.clone(),
         kept_samples: retention::samples_to_keep(state, uid, experiment, status, room),
         ..Summary::default()
     };
@@ -67,7 +77,7 @@ pub(super) fn for_status(
     let samples = Samples::of(state, uid, experiment, status);
     let best = best::choose(experiment, status, &samples);
     let (mut results, mut used) = (Vec::new(), json_size(&best));
-    for result in samples.results(|_, _| true) {
+    for result in all_results(experiment, &samples) {
         used += json_size(&result);
         if used > room {
             break;
@@ -79,6 +89,7 @@ pub(super) fn for_status(
         return Summary {
             results,
             best,
+            capacity,
             ..Summary::default()
         };
     }
@@ -86,7 +97,7 @@ pub(super) fn for_status(
     let best = within(&mut room, best.into_iter());
     let summary = truncated(room);
     room = room.saturating_sub(json_size(&summary));
-    let bare = samples.results(|_, _| true).map(|result| MetricResult {
+    let bare = all_results(experiment, &samples).map(|result| MetricResult {
         samples: Vec::new(),
         jobs: Default::default(),
         ..result
@@ -96,6 +107,15 @@ pub(super) fn for_status(
         results: within(&mut room, bare),
         ..summary
     }
+}
+
+fn all_results(experiment: &Experiment, samples: &Samples) -> impl Iterator<Item = MetricResult> {
+    let adaptive = experiment.strategy.as_adaptive().into_iter();
+    (adaptive.flat_map(Adaptive::capacity_results)).chain(samples.results(|_, _| true))
+}
+
+fn capacities(experiment: &Experiment) -> Vec<CellCapacity> {
+    (experiment.strategy.as_adaptive()).map_or(Vec::new(), Adaptive::capacities)
 }
 
 /// The first of `items` that fit into `room`, which they use up.

@@ -118,7 +118,8 @@ pub(in crate::run) fn await_samples(
             break;
         }
     }
-    if let Some(loss) = loss_message(progress).filter(|_| progress.failed.count() == 0) {
+    let is_first = progress.failed.count() == 0 || progress.failure.is_none();
+    if let Some(loss) = loss_message(progress).filter(|_| is_first) {
         (progress.failure, progress.failure_message) = (Some(Reason::Lost), loss);
     }
     // The Analysis reads the failure from the stored status.

@@ -3,6 +3,7 @@
 
 mod choose;
 mod digests;
+mod outcomes;
 mod record;
 mod same_node;
 mod setup;

@@ -93,7 +93,7 @@ impl Scheduler<'_, '_> {
     pub(super) fn fail(&mut self, slot: &JobSlot, reason: Reason, message: &str) {
         self.progress.settled.insert(slot.index, slot.index);
         self.progress.failed.insert(slot.index, slot.index);
-        if self.progress.failure.is_none() {
+        if !self.learn_from_failure(slot, reason) && self.progress.failure.is_none() {
             self.progress.failure = Some(reason);
             self.progress.failure_message =
                 truncate_message(format!("{}: {message}", self.experiment.describe(slot)));

@@ -71,6 +71,7 @@ impl Bisection {
                     repetition,
                     build,
                     cell,
+                    choice: None,
                 });
                 number
             };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{Attempt, Axis, Comparison, Reason, Time, Unit, short_commit};
+use benchfold_events::{Attempt, Axis, Comparison, Reason, Time, Unit, json_number, short_commit};
 use benchfold_statistics::SampleStats;
 use itertools::Itertools;
 use maud::Markup;
@@ -24,7 +24,10 @@ const MAX_HISTORY_PLOTS: usize = 6;
 /// Plots a metric's samples along the longest axis if that has three values, or else in rows.
 pub(crate) fn metric(report: &Report, rows: &[Row], width: Width) -> Markup {
     let longest = report.spec.matrix.iter().rev();
-    let longest = longest.max_by_key(|axis| axis.values.len());
+    let loads = loads(report, rows);
+    let longest = loads
+        .as_ref()
+        .or(longest.max_by_key(|axis| axis.values.len()));
     let first = rows[0].result;
     if let Some(axis) = longest.filter(|axis| axis.values.len() > 2 && rows.len() > 1) {
         let mut lines = sweep(axis, rows);
@@ -50,6 +53,20 @@ pub(crate) fn metric(report: &Report, rows: &[Row], width: Width) -> Markup {
     });
     let plot = plot::intervals(&Vec::from_iter(shown), &first.unit, width, None);
     figure(&first.metric, &shown_note(MAX_ROWS, rows.len()), &[], plot)
+}
+
+/// The loads of a capacity test that have these rows, as an axis.
+fn loads(report: &Report, rows: &[Row]) -> Option<Axis> {
+    let name = report.spec.capacity.as_ref()?.parameter.clone();
+    let values = rows
+        .iter()
+        .filter_map(|it| it.result.parameters.0.get(&name)?.as_f64());
+    let values = Vec::from_iter(values.sorted_by(f64::total_cmp).dedup().map(json_number));
+    (!values.is_empty()).then(|| Axis {
+        name,
+        values,
+        ..Axis::default()
+    })
 }
 
 /// A series for each build and each combination of the other axes. If there are more series than

@@ -1,5 +1,6 @@
 //! A report as HTML: a file of its own, or a part of the web page. The templates escape all text.
 
+mod adaptive;
 mod figures;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,7 +10,6 @@ use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use ring::digest::{SHA256, digest};
 
-use crate::data::best;
 use crate::data::results::StepResults;
 use crate::data::{Report, verdict};
 use crate::plot::gallery;
@@ -71,6 +71,7 @@ pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
 /// One report, with `links` under its title.
 pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup {
     let (steps, history) = (report.steps(), history(report));
+    let are_failures_expected = report.expects_failures();
     html! {
         article {
             h1 { (safe_line(report.title())) " " (report.badge()) }
@@ -86,13 +87,15 @@ pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup
                 (figures::bisection(&it))
                 (it.grid())
             }
-            (failures(report, options))
-            @if let Some((title, lines)) = best::describe(&report.spec, &report.status.summary, &report.status.judgement) {
+            @if !are_failures_expected { (failures(report, options)) }
+            @if let Some((title, lines)) = report.findings() {
                 section.card.best {
                     h2 { (safe_line(title)) }
                     ul { @for line in lines.iter().take(options.max_rows) { li { (safe_line(line)) } } }
                 }
             }
+            (adaptive::plots(report, options.max_plots))
+            @if are_failures_expected { (failures(report, options)) }
             @if let Some(changes) = figures::changes(&steps) { (changes) }
             @for it in &steps { (step(report, it, options)) }
             @if let Some(history) = history { h2 { "History" } (history) }
@@ -147,7 +150,8 @@ fn failures(report: &Report, options: RenderOptions) -> Markup {
 fn step(report: &Report, step: &StepResults, options: RenderOptions) -> Markup {
     let (grid, note) = step.grid(options.max_rows);
     // A single value is not worth a plot.
-    let metrics = step.metrics();
+    // A search's cells lie on no line, and it has plots of its own.
+    let metrics = step.metrics().filter(|_| report.spec.search.is_none());
     let metrics = Vec::from_iter(metrics.filter(|it| it.len() > 1 || it[0].result.count > 1));
     let plots = &metrics[..metrics.len().min(options.max_plots)];
     let draw = |rows: &&[_], width| figures::metric(report, rows, width);

@@ -1,0 +1,140 @@
+//! The plots of a search and of a capacity test.
+
+use benchfold_events::{BestCell, Unit, json_number};
+use benchfold_machine::target_bounds;
+use benchfold_statistics::SampleStats;
+use maud::{Markup, html};
+
+use super::figures::shown_note;
+use crate::data::Report;
+use crate::data::capacity::LoadCurve;
+use crate::data::results::label;
+use crate::data::search::Course;
+use crate::plot::{self, Estimate, LineChart, Marker, Series, Width, figure, gallery};
+
+const MAX_PLOTS: usize = 24;
+
+/// Nothing, for any other Run.
+pub(super) fn plots(report: &Report, max_plots: usize) -> Markup {
+    let max = max_plots.min(MAX_PLOTS);
+    let (courses, curves) = (report.courses(), report.load_curves());
+    let best = report.status.summary.best.iter();
+    let explained = Vec::from_iter(best.filter(|it| it.importance.len() > 1).take(max));
+    html! {
+        @if !courses.is_empty() {
+            h2 { "Search" span.muted { (shown_note(max, courses.len())) } }
+            (gallery(&courses[..courses.len().min(max)], |it, width| course(report, it, width)))
+            (gallery(&explained, |it, width| importance(report, it, width)))
+        }
+        @if !curves.is_empty() {
+            h2 { "Objectives under load" span.muted { (shown_note(max, curves.len())) } }
+            (gallery(&curves[..curves.len().min(max)], |it, width| curve(report, it, width)))
+        }
+    }
+}
+
+fn course(report: &Report, course: &Course, width: Width) -> Markup {
+    let series = |name: &str, values: Vec<Option<f64>>| {
+        let estimate = |value| Estimate {
+            value,
+            ..Estimate::default()
+        };
+        let points = values.into_iter().enumerate();
+        Series::new(
+            name.to_owned(),
+            points
+                .filter_map(|(at, it)| Some((at, estimate(it?))))
+                .collect(),
+        )
+    };
+    let (samples, leading) = course.trials.iter().copied().unzip();
+    let metric = report.spec.best.as_ref().map_or("", |it| &it.metric);
+    let result = report
+        .status
+        .summary
+        .results
+        .iter()
+        .find(|it| it.metric == metric);
+    let chart = LineChart {
+        unit: &result.map(|it| it.unit.clone()).unwrap_or_default(),
+        categories: (1..=course.trials.len()).map(|it| it.to_string()).collect(),
+        lines: vec![
+            series("The best cell's mean so far", leading),
+            series("Each trial's sample", samples).unjoined(),
+        ],
+        bounds: Vec::new(),
+    };
+    let title = format!("Best so far {}", course.label);
+    chart.figure(
+        title.trim_end(),
+        &format!("{metric} over the trials"),
+        width,
+    )
+}
+
+fn importance(report: &Report, best: &BestCell, width: Width) -> Markup {
+    let rows = best.importance.iter().map(|it| plot::IntervalRow {
+        label: it.name.clone(),
+        marker: Marker::SERIES[0],
+        estimate: Estimate {
+            value: it.share * 100.0,
+            ..Estimate::default()
+        },
+    });
+    let mut fixed = best.parameters.clone();
+    let searched = report.spec.searched_axes().filter(|it| it.1);
+    searched.for_each(|it| _ = fixed.0.remove(&it.0.name));
+    let title = format!(
+        "Which axes mattered {}",
+        label(&fixed, best.build.as_deref())
+    );
+    let plot = plot::intervals(
+        &Vec::from_iter(rows),
+        &Unit("%".to_owned()),
+        width,
+        Some(0.0),
+    );
+    figure(
+        title.trim_end(),
+        "estimated share of the differences between cells",
+        &[],
+        plot,
+    )
+}
+
+fn curve(report: &Report, curve: &LoadCurve, width: Width) -> Markup {
+    let points = curve
+        .loads
+        .iter()
+        .enumerate()
+        .filter_map(|(at, (_, samples))| {
+            let value = SampleStats::of(samples)?.mean;
+            Some((
+                at,
+                Estimate {
+                    value,
+                    interval: None,
+                    samples,
+                },
+            ))
+        });
+    let mut line = Series::new(String::new(), points.collect());
+    let capacity = curve.capacity.value;
+    let edge = curve.loads.iter().position(|it| it.0 > capacity);
+    let text = format!("capacity {}", json_number(capacity));
+    line.shift_labels
+        .extend(edge.filter(|_| capacity > 0.0).map(|at| (at, text)));
+    let bounds = target_bounds(&curve.objective.target);
+    let chart = LineChart {
+        unit: &curve.unit,
+        categories: Vec::from_iter(curve.loads.iter().map(|it| json_number(it.0).to_string())),
+        lines: vec![line],
+        bounds: bounds.map(|(name, it)| (name, it.value())).collect(),
+    };
+    let name = report.spec.capacity.as_ref().map_or("", |it| &it.parameter);
+    chart.figure(
+        &curve.title,
+        &format!("at each {name} that was tried"),
+        width,
+    )
+}

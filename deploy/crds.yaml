@@ -529,7 +529,8 @@ spec:
                 properties:
                   from:
                     description: The lowest load to try. If it and `to` are whole numbers, all loads are.
-                    type: number
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
                   parameter:
                     description: The parameter that sets the load, such as a rate or a number of clients.
                     type: string
@@ -539,7 +540,8 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                   to:
                     description: The highest load to try.
-                    type: number
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - parameter
                 - from
@@ -655,7 +657,8 @@ spec:
                       properties:
                         from:
                           description: The first value.
-                          type: number
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         scale:
                           description: "Whether values are far apart by their difference, or by their ratio. Default: linear."
                           enum:
@@ -667,7 +670,8 @@ spec:
                           type: number
                         to:
                           description: The greatest value, if a step reaches it.
-                          type: number
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                       required:
                       - from
                       - to
@@ -2603,7 +2607,8 @@ spec:
                     properties:
                       from:
                         description: The lowest load to try. If it and `to` are whole numbers, all loads are.
-                        type: number
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
                       parameter:
                         description: The parameter that sets the load, such as a rate or a number of clients.
                         type: string
@@ -2613,7 +2618,8 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                       to:
                         description: The highest load to try.
-                        type: number
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
                     required:
                     - parameter
                     - from
@@ -2729,7 +2735,8 @@ spec:
                           properties:
                             from:
                               description: The first value.
-                              type: number
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             scale:
                               description: "Whether values are far apart by their difference, or by their ratio. Default: linear."
                               enum:
@@ -2741,7 +2748,8 @@ spec:
                               type: number
                             to:
                               description: The greatest value, if a step reaches it.
-                              type: number
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                           required:
                           - from
                           - to
@@ -3624,7 +3632,9 @@ spec:
                         description: A cell that would be the best, but misses an objective.
                         properties:
                           objective:
-                            description: The first objective that it fails, or has no data for.
+                            description: >-
+                              The first objective that it fails, or has no data for. In a search, it is `step
+                              NAME` if that step failed in one of its trials.
                             type: string
                           parameters:
                             description: The matrix values of the cell.
@@ -3681,6 +3691,11 @@ spec:
                       description: The matrix values of the cell.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    unmeasured:
+                      description: >-
+                        Whether the load `failsAt` gave no measurement to judge, rather than one past a
+                        bound.
+                      type: boolean
                     value:
                       description: >-
                         The highest load that passes, or 0 if none does. Of several repetitions, the
@@ -4114,9 +4129,6 @@ spec:
                           description: Its build's position, from 0.
                           minimum: 0
                           type: integer
-                        cause:
-                          description: The objective that it missed, or the step that failed.
-                          type: string
                         cell:
                           description: The position of its value on each axis, from 0.
                           items:
@@ -4129,11 +4141,15 @@ spec:
                         load:
                           description: "In a capacity test: its load."
                           type: number
+                        objective:
+                          description: The objective that it missed, or had no value for.
+                          type: string
                         outcome:
                           description: What came of it, once that is known.
                           enum:
                           - Passed
                           - Missed
+                          - NoData
                           - Failed
                           type: string
                         queries:
@@ -4201,11 +4217,265 @@ spec:
                           - Race
                           - Verify
                           type: string
+                        step:
+                          description: The step that failed.
+                          type: string
                         value:
                           description: "In a search: its sample of the metric in `best`."
                           type: number
                       type: object
                     type: array
+                  criteria:
+                    description: >-
+                      The objectives that they are chosen by, if those come from a definition. An
+                      edit of that does not change them.
+                    properties:
+                      objectives:
+                        description: The objectives to evaluate.
+                        items:
+                          description: "One thing to evaluate: a step's metric or a query, for every build and matrix cell."
+                          properties:
+                            better:
+                              description: >-
+                                Whether lower or higher values are better. Required for `regression`, unless
+                                the parser knows it.
+                              enum:
+                              - lower
+                              - higher
+                              type: string
+                            keyObjective:
+                              description: Whether its failure alone makes the verdict Fail.
+                              type: boolean
+                            metric:
+                              description: "The metric's name, in which `*` matches any text. Default: the objective's name."
+                              type: string
+                            name:
+                              description: Its name, unique among the objectives.
+                              type: string
+                            provider:
+                              description: The MetricsProvider that answers the query.
+                              type: string
+                            query:
+                              description: >-
+                                A query in the provider's language. `{{ name }}` is replaced by a parameter or
+                                an argument.
+                              type: string
+                            reduce:
+                              description: "How a query's points, or a metric's samples, are reduced to one value: mean, min, max, last, sum or a percentile such as p99. Required for a query. Default for a metric: mean."
+                              type: string
+                            regression:
+                              description: >-
+                                Checks for a regression, by comparing each build with the first or, without
+                                several builds, with the branch in `history.against` or the Profile's baseline.
+                              properties:
+                                threshold:
+                                  description: "The smallest change that counts as a regression. It must also be statistically significant. Default: 5%."
+                                  nullable: true
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                            step:
+                              description: "The step that reports the metric, or whose running time is the query's window. Default: all steps."
+                              type: string
+                            target:
+                              description: The ranges of values that give Fail and Warning.
+                              properties:
+                                failure:
+                                  description: The values that give Fail.
+                                  properties:
+                                    equalTo:
+                                      description: Exactly a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    greaterThan:
+                                      description: Above a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    greaterThanOrEqual:
+                                      description: At least a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    inRange:
+                                      description: Between two values, both included.
+                                      properties:
+                                        highBound:
+                                          description: The upper end of the range.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        lowBound:
+                                          description: The lower end of the range.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - lowBound
+                                      - highBound
+                                      type: object
+                                    lessThan:
+                                      description: Below a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    lessThanOrEqual:
+                                      description: At most a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    notInRange:
+                                      description: Outside of two values.
+                                      properties:
+                                        highBound:
+                                          description: The upper end of the range.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        lowBound:
+                                          description: The lower end of the range.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - lowBound
+                                      - highBound
+                                      type: object
+                                  type: object
+                                warning:
+                                  description: The values that give Warning.
+                                  properties:
+                                    equalTo:
+                                      description: Exactly a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    greaterThan:
+                                      description: Above a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    greaterThanOrEqual:
+                                      description: At least a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    inRange:
+                                      description: Between two values, both included.
+                                      properties:
+                                        highBound:
+                                          description: The upper end of the range.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        lowBound:
+                                          description: The lower end of the range.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - lowBound
+                                      - highBound
+                                      type: object
+                                    lessThan:
+                                      description: Below a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    lessThanOrEqual:
+                                      description: At most a value.
+                                      properties:
+                                        fixedValue:
+                                          description: The value, in base units, such as 600, 0.5, 250ms or 2Gi.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - fixedValue
+                                      type: object
+                                    notInRange:
+                                      description: Outside of two values.
+                                      properties:
+                                        highBound:
+                                          description: The upper end of the range.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                        lowBound:
+                                          description: The lower end of the range.
+                                          nullable: true
+                                          x-kubernetes-preserve-unknown-fields: true
+                                      required:
+                                      - lowBound
+                                      - highBound
+                                      type: object
+                                  type: object
+                              type: object
+                            weight:
+                              description: "What the objective adds to the score if it passes. A Warning adds half. Default: 1."
+                              minimum: 0
+                              type: integer
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      totalScore:
+                        description: >-
+                          The percentage of the maximum score that Pass and Warning need. Without it, the
+                          worst objective's result decides the verdict.
+                        properties:
+                          passPercentage:
+                            description: The percentage that Pass needs, from 0 to 100.
+                            minimum: 0
+                            type: integer
+                          warningPercentage:
+                            description: The percentage that Warning needs. It must not be above `passPercentage`.
+                            minimum: 0
+                            type: integer
+                        required:
+                        - passPercentage
+                        - warningPercentage
+                        type: object
+                    required:
+                    - objectives
+                    type: object
                   digests:
                     description: >-
                       The digest that each image tag first resolved to, which later jobs must also

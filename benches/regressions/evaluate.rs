@@ -5,6 +5,8 @@
 //! An argument such as `gates` selects one part, and CSV files replace the recorded runs.
 //! With `otava` on the path and Optuna in `python3`, those are measured too.
 
+#![expect(clippy::disallowed_methods, reason = "a benchmark need not be pure")]
+
 mod bisections;
 mod capacities;
 mod gates;

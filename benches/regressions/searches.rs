@@ -1,11 +1,6 @@
 //! The regret of a search on fully measured systems, beside random choice and Optuna's TPE; how
 //! honest its figures are; and the time that a choice takes.
 
-#![expect(
-    clippy::disallowed_methods,
-    reason = "a benchmark may read the clock and its settings"
-)]
-
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 use std::ops::Range;
@@ -186,6 +181,7 @@ fn search(
             better,
             budget,
             repetitions: 1,
+            is_compared: false,
             seed,
             trials: &trials,
         };

@@ -115,10 +115,12 @@ impl Progress {
     fn numbered(&self, text: &str) -> String {
         let (done, total) = self.count();
         let width = total.to_string().len();
+        let first = self.tracker.progress().and_then(|it| it.choices.first());
         match total {
-            // A Run that waits for a lock has not counted its jobs yet, and a bisection cannot.
+            // A Run that waits for a lock has not counted its jobs yet. A bisection and a capacity
+            // test cannot.
             0 => safe_line(text),
-            _ if self.pairs > 0 => safe_line(text),
+            _ if self.pairs > 0 || first.is_some_and(|it| it.load.is_some()) => safe_line(text),
             _ => safe_line(format_args!("[{done:>width$}/{total}] {text}")),
         }
     }

@@ -179,6 +179,10 @@ mod tests {
                     "Bound",
                     "threshold",
                     "capacity.resolution",
+                    "capacity.from",
+                    "capacity.to",
+                    "range.from",
+                    "range.to",
                     "spec.indicators.ideal",
                     "spec.indicators.broken",
                 ];

@@ -100,6 +100,7 @@ pub fn metrics_of_alert(spec: &ScenarioSpec, alert: &AlertSummary) -> Vec<Bisect
 }
 
 fn parse_series(spec: &ScenarioSpec, name: &str) -> BisectMetric {
+    let spec = std::sync::Arc::new(spec.clone()).with_ranges_listed();
     let mut steps = spec.steps.iter().map(|it| &it.name);
     let step = steps.find_map(|it| Some((it, name.strip_prefix(&format!("{it}/"))?)));
     let (mut rest, mut cell) = (step.map_or(name, |it| it.1), Parameters::default());

@@ -11,6 +11,7 @@ use serde_json::{Map, json};
 
 use crate::experiment::{Experiment, first_run};
 use crate::inspect::scenario_name;
+use crate::judge::margin::is_steering;
 use crate::judge::objective::{good_direction, reads, resolution};
 use crate::template::{self, Meter, Variables};
 
@@ -88,6 +89,9 @@ fn render(text: &str, names: &Variables, path: FieldPath) -> Result<String, Fiel
 
 /// The commit of each build in their order, or the one commit of a Run without builds.
 pub(crate) fn commits(experiment: &Experiment, run: &Meta) -> Result<Vec<String>, FieldError> {
+    // A search that ends early has no trial of some builds.
+    let examples = experiment.with_examples();
+    let experiment = examples.as_ref().unwrap_or(experiment);
     let (spec, builds) = (&experiment.spec, experiment.strategy.builds());
     let shared = spec.history.as_ref().and_then(|it| it.commit.as_ref());
     let commit = |index: usize| {
@@ -319,11 +323,14 @@ fn spec_digest(spec: &ScenarioSpec) -> String {
     ]);
     if let Some(parts) = parts.as_array_mut().filter(|_| spec.is_adaptive()) {
         // These decide what the best cell, or the highest load, can be.
+        let objectives = spec.analysis.iter().flat_map(|it| &it.objectives);
+        let steering = Vec::from_iter(objectives.filter(|it| is_steering(spec, it)));
         parts.push(json!([
             spec.matrix,
             spec.exclude,
+            spec.best,
             spec.capacity,
-            spec.analysis
+            steering
         ]));
     }
     parts.sort_all_objects();

@@ -66,6 +66,15 @@ impl CapacityTest {
         gap * load / (load + gap)
     }
 
+    /// The most that a system may truly hold, if the test gives it this capacity, or 0 for none.
+    pub fn most_for(&self, capacity: f64) -> f64 {
+        match capacity {
+            0.0 => self.from.next_down(),
+            load if load >= self.to => f64::from(f32::MAX),
+            load => (load + self.gap_above(load)).min(self.to).next_down(),
+        }
+    }
+
     /// The most trials. It leaves room for a few to be overturned.
     pub fn max_trials(&self) -> u32 {
         let halvings = log2(self.to / self.gap_above(self.to)).max(1.0).ceil();

@@ -282,7 +282,9 @@ impl MetricTest {
             let margin = typical.std_error * student::critical_value(ALPHA, typical.df);
             let (change, resolution) = (self.change(), self.resolution());
             let [low, high] = [-margin, margin].map(|it| scale.fraction(typical.value + it));
-            let (low, high) = (low.min(change - resolution), high.max(change + resolution));
+            // A coarse value is not negative, so it cannot lose more than all of itself.
+            let least = (change - resolution).max(change.min(-1.0));
+            let (low, high) = (low.min(least), high.max(change + resolution));
             (crate::finite(low), crate::finite(high))
         })
     }

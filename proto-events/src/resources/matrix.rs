@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ScenarioSpec, is_default};
+use crate::{Quantity, ScenarioSpec, is_default};
 
 /// A parameter to vary.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,8 +30,12 @@ pub struct Axis {
 #[serde(deny_unknown_fields)]
 pub struct AxisRange {
     /// The first value.
+    #[serde(deserialize_with = "Quantity::number")]
+    #[schemars(with = "Quantity")]
     pub from: f64,
     /// The greatest value, if a step reaches it.
+    #[serde(deserialize_with = "Quantity::number")]
+    #[schemars(with = "Quantity")]
     pub to: f64,
     /// What each value adds to the one before or, on a log scale, multiplies it by. Default: 1, and
     /// 2 on a log scale. A search's default is any number between the ends, whole if both are.
@@ -110,7 +114,7 @@ impl AxisRange {
 
 /// Rounds `value` at the place where `size` has so many significant digits.
 fn round_to_digits(value: f64, size: f64, digits: i32) -> f64 {
-    let decimals = (digits - 1 - libm::log10(size).floor() as i32).clamp(0, 300) as usize;
+    let decimals = (f64::from(digits) - 1.0 - libm::log10(size).floor()).clamp(0.0, 300.0) as usize;
     format!("{value:.decimals$}").parse().unwrap_or(value)
 }
 
@@ -195,6 +199,10 @@ mod tests {
                 "[0.001,0.01,0.1,1]",
             ),
             (json!({"from": 7, "to": 7}), "[7]"),
+            (
+                json!({"from": "1Ki", "to": "4k", "scale": "log"}),
+                "[1024,2048]",
+            ),
         ] {
             assert_eq!(json!(listed(range, false)).to_string(), expected);
         }
@@ -202,6 +210,7 @@ mod tests {
 
     #[test]
     fn a_search_gets_every_whole_number_of_a_short_range_and_a_sample_of_a_long_one() {
+        assert_eq!(listed(json!({"from": 0.5, "to": 0.5}), true), [0.5]);
         let short = listed(json!({"from": 1, "to": 64, "scale": "log"}), true);
         assert_eq!(short, Vec::from_iter((1..=64).map(Value::from)));
         for range in [

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BisectionStatus, Choice, CommonStatus, Fingerprint, ImageDigest, Importance, Indexes,
-    Judgement, Meta, Notification, Reason, Resource, ScenarioSpec, Span, Storage, Summary, Time,
-    TuningStatus, is_default,
+    BisectionStatus, Choice, CommonStatus, Criteria, Fingerprint, ImageDigest, Importance, Indexes,
+    Judgement, Meta, Notification, Objective, Reason, Resource, ScenarioSpec, Span, Storage,
+    Summary, Time, TuningStatus, is_default,
 };
 
 /// A Run.
@@ -160,6 +160,10 @@ pub struct Progress {
     /// The trials that a search or a capacity test has chosen, without warm-ups.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<Choice>,
+    /// The objectives that they are chosen by, if those come from a definition. An edit of that does
+    /// not change them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub criteria: Option<Box<Criteria>>,
     /// How much the axes mattered in each search, once all have ended.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub importance: Vec<Importance>,
@@ -182,6 +186,14 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// The objectives that a search or a capacity test of `spec` chooses by, once they are known.
+    pub fn objectives<'a>(&'a self, spec: &'a ScenarioSpec) -> &'a [Objective] {
+        let inline = spec.analysis.as_ref().map(|it| &it.objectives);
+        (self.criteria.as_ref().map(|it| &it.objectives))
+            .or(inline)
+            .map_or(&[], Vec::as_slice)
+    }
+
     /// Whether the job at `index` succeeded, or failed with a sample that counts.
     pub fn is_measured(&self, index: u32) -> bool {
         self.succeeded.contains(index) || self.measured.contains(index)

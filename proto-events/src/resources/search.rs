@@ -32,8 +32,12 @@ pub struct Capacity {
     /// The parameter that sets the load, such as a rate or a number of clients.
     pub parameter: String,
     /// The lowest load to try. If it and `to` are whole numbers, all loads are.
+    #[serde(deserialize_with = "Quantity::number")]
+    #[schemars(with = "Quantity")]
     pub from: f64,
     /// The highest load to try.
+    #[serde(deserialize_with = "Quantity::number")]
+    #[schemars(with = "Quantity")]
     pub to: f64,
     /// The greatest gap between the highest load that passes and the lowest that does not: a
     /// percentage, or an amount. Default: 5%.
@@ -68,9 +72,12 @@ pub struct Choice {
     /// What came of it, once that is known.
     #[serde(skip_serializing_if = "is_default")]
     pub outcome: Option<ChoiceOutcome>,
-    /// The objective that it missed, or the step that failed.
+    /// The objective that it missed, or had no value for.
     #[serde(skip_serializing_if = "String::is_empty")]
-    pub cause: String,
+    pub objective: String,
+    /// The step that failed.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub step: String,
     /// Why that step failed.
     #[serde(skip_serializing_if = "is_default")]
     pub reason: Option<Reason>,
@@ -84,6 +91,24 @@ pub struct Choice {
     /// The values of the objectives' queries over its time.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub queries: Vec<QueryValue>,
+}
+
+impl Choice {
+    /// What kept it from passing: an objective's name, or `step NAME`.
+    pub fn cause(&self) -> String {
+        match self.outcome {
+            Some(ChoiceOutcome::Failed) => format!("step {}", self.step),
+            _ => self.objective.clone(),
+        }
+    }
+
+    /// Whether it has ended without a measurement to judge.
+    pub fn is_unmeasured(&self) -> bool {
+        matches!(
+            self.outcome,
+            Some(ChoiceOutcome::Failed | ChoiceOutcome::NoData)
+        )
+    }
 }
 
 /// Why a search runs a trial.
@@ -104,6 +129,8 @@ pub enum ChoiceOutcome {
     Passed,
     /// It missed an objective.
     Missed,
+    /// It has no value for an objective, or one in another unit.
+    NoData,
     /// One of its steps failed.
     Failed,
 }
@@ -152,4 +179,7 @@ pub struct CellCapacity {
     /// The objective that gave way; `step NAME` if that step failed; `to` if the highest load
     /// passes; or `from` if not even the lowest does.
     pub limited_by: String,
+    /// Whether the load `failsAt` gave no measurement to judge, rather than one past a bound.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unmeasured: bool,
 }

@@ -132,6 +132,7 @@ pub struct RejectedCell {
     pub parameters: Parameters,
     /// The mean of all of its samples.
     pub value: f64,
-    /// The first objective that it fails, or has no data for.
+    /// The first objective that it fails, or has no data for. In a search, it is `step NAME` if that
+    /// step failed in one of its trials.
     pub objective: String,
 }

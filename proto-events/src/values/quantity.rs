@@ -41,6 +41,11 @@ impl Quantity {
         self.value
     }
 
+    /// Reads one, for a field that keeps only its value.
+    pub(crate) fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+        Ok(Self::deserialize(deserializer)?.value)
+    }
+
     /// Whether it is written with `%`.
     pub fn is_percentage(&self) -> bool {
         self.suffix() == "%"

@@ -4,6 +4,7 @@ mod reparse;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use benchfold_core::{Driver, Entry, Replay};
 use benchfold_events::{
@@ -103,8 +104,8 @@ impl Args {
         }
         if spec.is_adaptive() {
             output::note(
-                "warning: the trials were chosen by the recorded objectives and samples, so the best \
-                 cell and the capacity stay as they were; only the verdict at those is new",
+                "warning: the trials were chosen by the recorded objectives and samples, so this \
+                 only judges the recorded best cell or capacity, and names no other",
             );
         }
         let mut exit = reparse::apply(&changes, &mut run, &mut jobs, &recorded.outputs)?;
@@ -122,6 +123,16 @@ impl Args {
             rejudged.status.get_or_insert_default().judgement = judgement.clone();
             summary = summarise(&rejudged, &jobs);
         }
+        let spec = &match spec.is_adaptive() {
+            true => {
+                (summary.best, summary.capacity) = Default::default();
+                Arc::new(ScenarioSpec {
+                    best: None,
+                    ..ScenarioSpec::clone(&spec)
+                })
+            }
+            false => Arc::clone(&spec),
+        };
         let status = run.status.get_or_insert_default();
         let run_exit = exit_of_run(status);
         exit = exit.worst(run_exit);
@@ -130,7 +141,7 @@ impl Args {
             return output::print_json(&Object::Run(Box::new(run)).to_manifest()).map(|()| exit);
         }
         let recorded = status.judgement.verdict;
-        let mut parts = text::result_sections(&spec, &summary, &judgement);
+        let mut parts = text::result_sections(spec, &summary, &judgement);
         if run_exit != Exit::Success {
             let report = Report::from_run(run, jobs, Vec::new());
             parts.extend(text::outcome_sections(&report));

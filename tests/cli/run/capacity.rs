@@ -96,6 +96,54 @@ fn steps_that_never_succeed_fail_the_run_and_store_no_capacity() {
 }
 
 #[test]
+fn a_missing_value_is_not_taken_for_a_limit() {
+    let script = r#"echo '{"errors": 0, "{{ 'p99' if rate <= limit else 'other' }}": 1}'"#;
+    let sandbox = Sandbox::new();
+    sandbox
+        .run_scenario(test(300, script, json!({})), &[])
+        .exits(0)
+        .prints("objective p99 has no value");
+    let ran = sandbox.run_scenario(test(5, script, json!({})), &["--store=s.db"]);
+    ran.exits(3).prints("not even the lowest load works");
+    let shown = sandbox
+        .run(&["history", "show", "--store=s.db", "-ojson"])
+        .json();
+    assert_eq!(shown["series"], json!([]));
+}
+
+#[test]
+fn no_verdict_rests_on_what_lies_within_the_resolution_or_above_to() {
+    let at_least = |bound| json!({"analysis": objectives(&[json!({"name": "capacity", "target": {"failure": {"lessThan": {"fixedValue": bound}}}})])});
+    let sandbox = Sandbox::new();
+    sandbox
+        .run_scenario(test(410, LOAD, at_least(400)), &[])
+        .exits(0);
+    sandbox
+        .run_scenario(test(410, LOAD, at_least(405)), &[])
+        .exits(4)
+        .prints("finer");
+    sandbox
+        .run_scenario(test(410, LOAD, at_least(430)), &[])
+        .exits(1);
+    sandbox
+        .run_scenario(test(900_000, LOAD, at_least(200_000)), &[])
+        .exits(4)
+        .prints("`capacity.to`");
+    let builds = |head| {
+        json!({
+            "builds": [{"name": "base"}, {"name": "head", "parameters": {"limit": head}}],
+            "analysis": objectives(&[json!({"name": "capacity", "regression": {}})]),
+        })
+    };
+    sandbox
+        .run_scenario(test(900_000, LOAD, builds(200_000)), &[])
+        .exits(4)
+        .prints("`capacity.to`");
+    let none = run(test(400, LOAD, builds(1)), 1);
+    assert_eq!(none["status"]["objectives"][2]["low"], -1.0);
+}
+
+#[test]
 fn builds_are_compared_on_it_in_each_cell() {
     let compared = |head: u32, code| {
         let builds = json!([{"name": "base"}, {"name": "head", "parameters": {"limit": head}}]);
@@ -176,7 +224,7 @@ fn what_cannot_be_tested_is_refused_with_its_place() {
             json!({"matrix": [{"name": "rate", "values": [1]}]}),
             "is also an axis",
         ),
-        (json!({"repetitions": 1000}), "and the limit is 3000"),
+        (json!({"repetitions": 1000}), "status has room for"),
         (json!({"search": {}}), "does not go with `search`"),
         (
             json!({"analysis": objectives(&[latency]), "profile": "p"}),

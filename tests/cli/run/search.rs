@@ -63,6 +63,18 @@ fn a_range_is_swept_like_a_list_and_a_flag_replaces_it() {
 }
 
 #[test]
+fn a_range_from_0_to_1_without_a_step_gets_a_warning() {
+    let spec = json!({
+        "matrix": [{"name": "n", "range": {"from": 0.0, "to": 1.0}}],
+        "steps": [step("load", "echo {{ n }}")],
+    });
+    Sandbox::new()
+        .run_scenario(spec, &[])
+        .exits(0)
+        .says("has only the whole numbers 0 and 1");
+}
+
+#[test]
 fn it_finds_the_peak_beside_cells_that_fail_and_says_what_mattered() {
     let sandbox = Sandbox::new();
     let flags = [
@@ -72,7 +84,7 @@ fn it_finds_the_peak_beside_cells_that_fail_and_says_what_mattered() {
         "--report=r.json",
     ];
     let ran = sandbox.run_scenario(search(json!({})), &flags).exits(0);
-    ran.prints("mode=b, threads=12 with 1")
+    ran.prints("mode=b threads=12 with 1000")
         .prints("clearly ahead");
     let status = &serde_json::from_str::<Value>(&sandbox.text("r.json")).unwrap()["status"];
     let best = &status["best"][0];
@@ -80,7 +92,8 @@ fn it_finds_the_peak_beside_cells_that_fail_and_says_what_mattered() {
         (&best["value"], &best["verified"]),
         (&json!(1000.0), &json!(2))
     );
-    assert_eq!(best["importance"].as_array().unwrap().len(), 2);
+    let shares = [0, 1].map(|it| best["importance"][it]["share"].as_f64().unwrap());
+    assert!(shares[0] + shares[1] > 0.95 && shares[1] > 0.2, "{best}");
     assert_eq!(choices(status).len(), 30);
     assert!(choices(status).iter().any(|it| it["outcome"] == "Failed"));
     let html = sandbox.text("r.html");
@@ -139,7 +152,8 @@ fn within_objectives_the_best_cell_meets_them_and_the_verdict_is_about_it() {
 
 #[test]
 fn each_build_and_other_cell_has_its_own_search_and_builds_are_compared_at_their_best() {
-    let script = r#"echo '{"qps": '$(({{ speed * size }} - {{ n - peak if n > peak else peak - n }}))'}'"#;
+    let script =
+        r#"echo '{"qps": '$(({{ speed * size }} - {{ n - peak if n > peak else peak - n }}))'}'"#;
     let build =
         |name, speed, peak| json!({"name": name, "parameters": {"speed": speed, "peak": peak}});
     let spec = json!({
@@ -193,7 +207,7 @@ fn a_value_whose_setup_fails_is_a_cell_that_fails() {
     );
     let status = status(search(json!({"setup": [prepare]})), 0);
     assert_eq!(status["best"][0]["parameters"]["mode"], "a");
-    assert!(choices(&status).iter().any(|it| it["cause"] == "prepare"));
+    assert!(choices(&status).iter().any(|it| it["step"] == "prepare"));
 }
 
 #[test]
@@ -202,7 +216,81 @@ fn a_search_in_which_nothing_runs_fails() {
     Sandbox::new()
         .run_scenario(spec, &[])
         .exits(3)
-        .prints("all 4 trials failed");
+        .prints("none of the cells that were tried works: step load fails");
+}
+
+#[test]
+fn a_winner_that_fails_late_is_named_and_a_search_of_only_such_cells_fails() {
+    let script = format!("[ {{{{ trial }}}} != 30 ] || exit 1; {PEAK}");
+    let best = &status(search(json!({"steps": [measuring("load", &script)]})), 0)["best"][0];
+    assert_eq!(
+        (&best["value"], &best["verified"]),
+        (&json!(990.0), &json!(null))
+    );
+    assert_eq!(best["rejected"][0]["objective"], "step load");
+    let script = format!("[ {{{{ benchfold.repetition }}}} = 1 ] || exit 1; {PEAK}");
+    status(
+        search(json!({"steps": [measuring("load", &script)], "repetitions": 2})),
+        3,
+    );
+}
+
+#[test]
+fn neither_an_expected_failure_nor_the_teardown_changes_the_verdict() {
+    let more = json!({"analysis": at_most("memory", 64), "teardown": [step("clean", "exit 1")]});
+    assert_eq!(status(search(more), 3)["verdict"], "Pass");
+}
+
+#[test]
+fn a_search_that_finds_nothing_stores_no_value_and_keeps_its_commit() {
+    let mut spec = search(json!({"analysis": at_most("memory", 0), "search": {"trials": 6}}));
+    spec["best"]["withinObjectives"] = json!(true);
+    let sandbox = Sandbox::new();
+    sandbox
+        .run_scenario(spec.clone(), &["--store=s.db"])
+        .exits(1);
+    spec["builds"] = json!([{"name": "head", "commit": "{{ sha }}", "parameters": {"sha": "abc"}}]);
+    spec["setup"] = json!([step("prepare", "exit 1")]);
+    sandbox.run_scenario(spec, &["--store=s.db"]).exits(3);
+    let export = sandbox
+        .run(&["history", "export", "--store=s.db"])
+        .exits(0)
+        .prints(r#""abc""#);
+    assert!(!export.stdout.contains("qps"), "{}", export.stdout);
+}
+
+#[test]
+fn the_examples_are_simulated_to_their_end() {
+    for (name, end) in [
+        ("search", "all 40 jobs succeeded"),
+        ("capacity", "all 10 jobs succeeded"),
+    ] {
+        let path = format!("{}/examples/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
+        Sandbox::new()
+            .run(&["simulate", &path])
+            .exits(0)
+            .prints(end);
+    }
+}
+
+#[test]
+fn a_range_goes_with_investigate_and_names_a_series_to_bisect() {
+    let script = r#"echo '{"t": {{ n + 10 if commit == "c" else n }} }'"#;
+    let spec = json!({
+        "parameters": {"commit": "a"},
+        "matrix": [{"name": "n", "range": {"from": 1, "to": 2}}],
+        "investigate": {"parameter": "commit"},
+        "steps": [measuring("load", script)],
+    });
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("s.json", manifest("Scenario", spec))
+        .write("list", "a\nb\nc\n");
+    let words = "bisect s.json --candidates list --metric load/n=2/t --better lower";
+    sandbox
+        .run(&words.split(' ').collect_vec())
+        .exits(1)
+        .prints("Found: c");
 }
 
 #[test]
@@ -256,6 +344,10 @@ fn what_cannot_be_searched_is_refused_with_its_place() {
         (
             json!({"exclude": [{"threads": 65}]}),
             "65 is not a value of this axis",
+        ),
+        (
+            json!({"search": {"trials": 1000}, "analysis": {"objectives": [{"name": "n".repeat(100), "metric": "qps"}]}}),
+            "status has room for",
         ),
         (
             range(json!({"from": 2, "to": 1})),

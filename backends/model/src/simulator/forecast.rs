@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{AnalysisSpec, CommonStatus, Kind, Object, Reason, Span};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::environment::provider::provider_spec;
 use super::{Fault, Manifest, PodTimings, START_TIME, Violation, World};
@@ -68,6 +68,18 @@ impl Simulation {
         // Only one Run is simulated, so it must start at once.
         if let Some(spec) = manifests[0].spec.as_object_mut() {
             spec.retain(|field, _| field != "schedule" && field != "suspend");
+        }
+        // Made-up metrics would miss any target, and end a search or a capacity test at once.
+        let spec = &mut manifests[0].spec;
+        if spec["search"].is_object() || spec["capacity"].is_object() {
+            let objectives = spec
+                .pointer_mut("/analysis/objectives")
+                .and_then(Value::as_array_mut);
+            let objectives = objectives
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_object_mut);
+            objectives.for_each(|it| _ = it.remove("target"));
         }
         manifests.extend(stubs(&self.manifest));
         let mut world = World::new(Random::new(self.seed), manifests, self.timings.clone());

@@ -228,13 +228,25 @@ impl Reconciler<'_> {
             check_standalone_analysis(spec).map_err(|error| invalid(error.to_string()))?;
         }
         let deadline = self.started + spec.deadline();
-        let criteria = planner.state.criteria(&meta.namespace, spec);
+        let chosen_by = self
+            .run
+            .and_then(|(run, _)| run.status.as_ref()?.progress.criteria.as_deref());
+        let criteria = chosen_by
+            .cloned()
+            .map_or_else(|| planner.state.criteria(&meta.namespace, spec), Ok);
         let criteria = criteria.map_err(|cause| match planner.has_passed(deadline) {
             true => timed_out(Reason::MissingReference, &cause),
             false => Report::waiting(Reason::MissingReference, cause),
         })?;
         let experiment = self.run.map(|(_, experiment)| experiment);
-        let trial = self.run.map(|(run, it)| (&run.meta, it, it.trials().start));
+        let examples = experiment.and_then(Experiment::with_examples);
+        let trial = self.run.map(|(run, it)| {
+            (
+                &run.meta,
+                examples.as_ref().unwrap_or(it),
+                it.trials().start,
+            )
+        });
         let names = query::variables(meta, trial, &spec.args);
         let trials = experiment.map_or(1, Experiment::measured_trial_count);
         check_criteria_fit(&criteria, experiment.map(|it| &*it.spec), &path)

@@ -15,8 +15,17 @@ impl Experiment {
         &self,
         results: impl Iterator<Item = MetricResult>,
     ) -> impl Iterator<Item = MetricResult> {
+        self.reduced(results, true)
+    }
+
+    fn reduced(
+        &self,
+        results: impl Iterator<Item = MetricResult>,
+        or_nearest: bool,
+    ) -> impl Iterator<Item = MetricResult> {
         let adaptive = self.strategy.as_adaptive();
-        let judged = adaptive.map(|it| [false, true].map(|is_best| it.judged_choices(is_best)));
+        let judged =
+            adaptive.map(|it| [false, true].map(|is_best| it.judged_choices(is_best, or_nearest)));
         let reduce = move |result: MetricResult| {
             let Some(judged) = judged.as_ref().filter(|_| self.is_in_trials(&result.step)) else {
                 return Some(result);
@@ -48,7 +57,7 @@ impl Experiment {
         &self,
         results: impl Iterator<Item = MetricResult>,
     ) -> impl Iterator<Item = MetricResult> {
-        self.judged_results(results).filter(|it| {
+        self.reduced(results, false).filter(|it| {
             self.spec.capacity.is_none() || self.is_capacity(it) || !self.is_in_trials(&it.step)
         })
     }

@@ -69,6 +69,14 @@ impl Experiment {
         Self::new(&self.spec, cells, around, progress)
     }
 
+    /// A search or a capacity test, with examples of each build and cell in place of its choices.
+    pub(crate) fn with_examples(&self) -> Option<Self> {
+        Some(self.with_progress(&Progress {
+            choices: self.strategy.as_adaptive()?.preview(),
+            ..Progress::default()
+        }))
+    }
+
     pub(crate) fn for_run(&self, run: &Run) -> Self {
         let fresh = Progress::default();
         self.with_progress(run.status.as_ref().map_or(&fresh, |it| &it.progress))
@@ -308,7 +316,11 @@ impl Experiment {
             .take_while(move |it| {
                 it.choice.is_some() || Some(pairing(*it)) == slot.trial.map(pairing)
             })
-            .filter(|it| it.cell == slot.variant.cell)
+            .filter(|it| {
+                let choices = it.choice.zip(slot.trial.and_then(|own| own.choice));
+                (self.strategy.as_adaptive().zip(choices))
+                    .is_none_or(|(adaptive, (a, b))| adaptive.have_same_group_cell(a, b))
+            })
             .map(|it| self.jobs_of(it.number..it.number + 1))
     }
 

@@ -2,6 +2,7 @@
 //! Profile or a branch's history.
 
 pub(crate) mod baseline;
+mod capacity;
 pub(crate) mod cases;
 pub(crate) mod margin;
 pub(crate) mod objective;
@@ -139,8 +140,16 @@ pub(crate) fn judge_run(
     let failed = run.status.as_ref().and_then(|status| {
         let progress = &status.progress;
         let first = progress.failed.iter().chain(progress.lost.iter()).min()?;
-        // A search and a capacity test expect trials to fail.
-        let counts = progress.failure.is_some() || !experiment.spec.is_adaptive();
+        // A search and a capacity test expect trials to fail, so the Run's failure may be the teardown's.
+        let is_of_teardown = progress
+            .failed
+            .iter()
+            .any(|it| experiment.teardown().contains(&it))
+            && progress.lost.count() == 0
+            && experiment.failed_setup(progress).next().is_none()
+            && progress.choices.iter().all(|it| it.outcome.is_some());
+        let counts =
+            !experiment.spec.is_adaptive() || progress.failure.is_some() && !is_of_teardown;
         (counts && first < experiment.trials().end).then_some(&status.progress.failure_message)
     });
     judgement.unmeasured &= failed.is_none();

@@ -225,7 +225,17 @@ pub(super) fn compare<'a: 'b, 'b>(
             Finding::Improvement => format!("improved by {change}"),
             Finding::Unchanged => format!("is unchanged: {change}"),
             Finding::Inconclusive => {
+                let spec = evidence.experiment.map(|it| &it.spec);
+                let is_coarse = base
+                    .iter()
+                    .any(|it| options.resolution > options.threshold * it);
                 let remedy = match found.repetitions_needed {
+                    _ if spec.is_some_and(|it| it.search.is_some()) => {
+                        "; more `search.trials` give its best cell more samples"
+                    }
+                    _ if is_coarse && spec.is_some_and(|it| it.capacity.is_some()) => {
+                        "; `capacity.resolution` is coarser than the threshold"
+                    }
                     Some(count) if count as usize <= head.len() => {
                         "; the baseline has too few samples"
                     }

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::cases::{Grid, MAX_MESSAGE_BYTES, cases_of};
 use super::regression::Case;
-use super::{Evidence, regression};
+use super::{Evidence, capacity, regression};
 use crate::inspect::checks_in;
 use crate::status::truncate_to;
 use crate::template::pairs;
@@ -36,6 +36,7 @@ pub(crate) fn judge(criteria: &Criteria, evidence: &Evidence) -> Judgement {
     let all = || criteria.objectives.iter();
     let mut cases = Vec::from_iter(all().map(|it| cases_of(it, evidence, &grid)));
     regression::compare(cases.iter_mut().flatten(), evidence);
+    (cases.iter_mut().flatten()).for_each(|it| _ = capacity::qualify(it, evidence));
     // A search has judged its cells as it went.
     let swept = evidence.experiment.filter(|it| it.spec.search.is_none());
     let mut best = swept.iter().flat_map(|it| &it.spec.best);

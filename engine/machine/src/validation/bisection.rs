@@ -215,9 +215,10 @@ pub(super) fn check_investigation(
             &format!("must be from 1 to {MAX_PER_DAY}"),
         );
     }
-    let cells = super::matrix::included_cells(spec, super::matrix::check_axes(spec)?)?;
+    let listed = &Arc::new(spec.clone()).with_ranges_listed();
+    let cells = super::matrix::included_cells(listed, super::matrix::check_axes(listed)?)?;
     let metric = BisectMetric {
-        parameters: cell_values(spec, cells.first().copied().unwrap_or(0)),
+        parameters: cell_values(listed, cells.first().copied().unwrap_or(0)),
         ..BisectMetric::default()
     };
     let bisect = Bisect {

@@ -6,20 +6,19 @@ mod matrix;
 mod operation;
 pub(crate) mod queries;
 mod rendering;
-mod search;
+pub(crate) mod search;
 pub(crate) mod unused;
 
 use std::sync::Arc;
 
 use benchfold_events::{
-    Build, Criteria, FieldError, FieldPath, Meta, Metric, Parameters, Progress, Resource,
-    ScenarioSpec, Trigger, keys,
+    Build, Criteria, FieldError, FieldPath, Meta, Metric, Parameters, Resource, ScenarioSpec,
+    Trigger, keys,
 };
 
 use crate::experiment::{Experiment, StageJobs};
 use crate::history::{self, Destination};
 use crate::rules::refuse;
-use crate::strategy::Adaptive;
 use crate::{names, query, strategy};
 
 /// These keep a Run's status bounded, and the check of a spec quick.
@@ -105,19 +104,17 @@ impl Experiment {
         ];
         let others: u32 = around.iter().map(StageJobs::count).sum();
         let experiment = Self::new(spec, cells.into(), around.into(), &longest);
-        search::check_size(&experiment)?;
+        search::check_size(&experiment, longest.objectives(spec))?;
         let jobs = (experiment.strategy.max_trials()).saturating_mul(spec.steps.len() as u64);
         let jobs = jobs.saturating_add(others.into());
         if jobs > MAX_JOBS {
             return Err(path.error(format!("a Run would have {jobs} jobs, and the limit is {MAX_JOBS}; use fewer values, builds or repetitions")));
         }
-        let Some(choices) = experiment.strategy.as_adaptive().map(Adaptive::preview) else {
-            return Ok(experiment);
-        };
-        if choices.is_empty() {
-            return Err(path.field("exclude").error("leaves no cell to run"));
+        let experiment = experiment.with_examples().unwrap_or(experiment);
+        match experiment.strategy.trial(0).is_none() && spec.is_adaptive() {
+            true => Err(path.field("exclude").error("leaves no cell to run")),
+            false => Ok(experiment),
         }
-        Ok(experiment.with_progress(&Progress { choices, ..longest }))
     }
 }
 

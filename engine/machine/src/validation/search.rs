@@ -1,16 +1,18 @@
 //! Checks a Scenario's `search` and `capacity`.
 
-use benchfold_events::{Capacity, FieldError, FieldPath, Objective, ScenarioSpec, Search, Step};
+use benchfold_events::{
+    Capacity, FieldError, FieldPath, Objective, Reduce, ScenarioSpec, Search, Step,
+};
 
 use crate::experiment::Experiment;
 use crate::rules::{self, refuse};
+use crate::status::json_size;
 use crate::strategy::{capacity_step, is_about_capacity};
 
 /// These bound the list of choices in a Run's status, and the time that a choice takes.
 const MAX_AXES: usize = 64;
 const MAX_SEARCH_TRIALS: u32 = 1000;
-const MAX_CHOSEN_VALUES: usize = 32_000;
-const MAX_CAPACITY_TRIALS: u32 = 3000;
+const MAX_CHOICES_BYTES: usize = 192 * 1024;
 /// Up to here, every whole number is exact.
 pub(super) const MAX_NUMBER: f64 = 1e15;
 
@@ -57,11 +59,10 @@ fn check_search(spec: &ScenarioSpec, search: &Search) -> Result<(), FieldError> 
     if spec.matrix.is_empty() {
         return Err(path.error("needs a `matrix`, with the axes to choose among"));
     }
-    let most = (MAX_CHOSEN_VALUES / spec.matrix.len()).min(MAX_SEARCH_TRIALS as usize);
-    let cause = format!("must be at most {most}");
+    let cause = format!("must be at most {MAX_SEARCH_TRIALS}");
     rules::check(
         &path,
-        [(search.trials() as usize > most, "trials", &*cause)],
+        [(search.trials() > MAX_SEARCH_TRIALS, "trials", &*cause)],
     )
 }
 
@@ -103,9 +104,9 @@ fn check_capacity(spec: &ScenarioSpec, capacity: &Capacity) -> Result<(), FieldE
             "must be from 0.1% to 100%",
         ),
         (
-            is_whole && amount.is_some_and(|it| it.fract() != 0.0),
+            is_whole && amount.is_some_and(|it| it < 1.0 && 100.0 * it < *to),
             "resolution",
-            "is an amount, and the loads are whole numbers; write a whole number, or a percentage such as 5%",
+            "is an amount, and a tiny one for these loads; for a share, write a percentage such as 5%",
         ),
         (
             amount.is_some_and(|it| it < to * 1e-9),
@@ -116,20 +117,28 @@ fn check_capacity(spec: &ScenarioSpec, capacity: &Capacity) -> Result<(), FieldE
     rules::check(&FieldPath::spec().field("capacity"), rules)
 }
 
-/// Checks that each build and cell has room for its trials.
-pub(super) fn check_size(experiment: &Experiment) -> Result<(), FieldError> {
+/// Checks that each build and cell has room for its trials, and the status for all of them.
+pub(crate) fn check_size(
+    experiment: &Experiment,
+    objectives: &[Objective],
+) -> Result<(), FieldError> {
     let (spec, Some(adaptive)) = (&experiment.spec, experiment.strategy.as_adaptive()) else {
         return Ok(());
     };
-    let groups = adaptive.group_count();
-    let Some(search) = &spec.search else {
-        let most = experiment.strategy.max_trials() - 1;
-        return match most > u64::from(MAX_CAPACITY_TRIALS) {
-            true => Err(FieldPath::spec().field("capacity").error(format!(
-                "may take {most} trials, and the limit is {MAX_CAPACITY_TRIALS}; use fewer cells, builds or repetitions"
-            ))),
-            false => Ok(()),
+    let (groups, most) = (adaptive.group_count(), experiment.strategy.max_trials() - 1);
+    let room = MAX_CHOICES_BYTES / choice_bytes(spec, objectives);
+    if most > room as u64 {
+        let field = if spec.search.is_some() {
+            "search"
+        } else {
+            "capacity"
         };
+        return Err(FieldPath::spec().field(field).error(format!(
+            "may take {most} trials, and the Run's status has room for {room}; use fewer cells, builds, repetitions or trials"
+        )));
+    }
+    let Some(search) = &spec.search else {
+        return Ok(());
     };
     // Two cells to choose between, and one trial for the value.
     let each = u64::from(spec.warmup) + 2 * u64::from(spec.repetitions.unwrap_or(1)) + 1;
@@ -147,6 +156,21 @@ pub(super) fn check_size(experiment: &Experiment) -> Result<(), FieldError> {
     )
 }
 
+/// The most that one choice takes in a status, as JSON.
+fn choice_bytes(spec: &ScenarioSpec, objectives: &[Objective]) -> usize {
+    let names = objectives
+        .iter()
+        .map(|it| &it.name)
+        .chain(spec.all_steps().map(|it| &it.0.name));
+    let queries = objectives.iter().filter(|it| it.query.is_some());
+    let fixed = if spec.search.is_some() { 115 } else { 85 };
+    let positions = spec.matrix.iter().map(|it| json_size(&it.values.len()) + 1);
+    fixed
+        + positions.sum::<usize>()
+        + names.map(json_size).max().unwrap_or(0)
+        + queries.map(|it| 55 + json_size(&it.name)).sum::<usize>()
+}
+
 /// Checks that an objective, which is at `path`, has results to judge.
 pub(super) fn check_objective(
     spec: &ScenarioSpec,
@@ -159,6 +183,13 @@ pub(super) fn check_objective(
     let own = capacity_step(spec).map_or("", |it| &it.name);
     let is_capacity = is_about_capacity(spec, objective);
     let rules = [
+        (
+            spec.is_adaptive()
+                && objective.query.is_none()
+                && objective.reduce == Some(Reduce::Sum),
+            "reduce",
+            "would add up a number of trials that is not known; use mean or max",
+        ),
         (
             around.is_some_and(|step| searched.any(|it| step.is_for_each(&it.0.name))),
             "step",

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{Build, FieldError, FieldPath, ScenarioSpec, Step, TemplateUsage};
+use benchfold_events::{Build, FieldError, FieldPath, Quantity, ScenarioSpec, Step, TemplateUsage};
 use serde_json::json;
 
 /// Shorter names are all one typo apart.
@@ -90,6 +90,7 @@ pub fn spec_warnings(spec: &ScenarioSpec) -> Vec<FieldError> {
     unused
         .chain(defaults_outside_trials(spec))
         .chain(unsubstituted(spec))
+        .chain(only_ends(spec))
         .collect()
 }
 
@@ -180,6 +181,37 @@ fn defaults_outside_trials(spec: &ScenarioSpec) -> impl Iterator<Item = FieldErr
         Some(path.error(format!(
             "it runs with the default of `{name}`, and the trials with other values; add `{axis}` to its `forEach`, or set `{name}` in its `parameters`"
         )))
+    })
+}
+
+/// A warning for each range such as `{from: 0.0, to: 1.0}`. A cluster keeps no trace of its decimals.
+fn only_ends(spec: &ScenarioSpec) -> impl Iterator<Item = FieldError> {
+    let ranges = spec.matrix.iter().enumerate().filter_map(|(at, axis)| {
+        let range = axis.range.filter(|it| it.step.is_none())?;
+        Some((
+            range.from,
+            range.to,
+            FieldPath::spec().field("matrix").item(at).field("range"),
+            "step",
+        ))
+    });
+    let loads = spec
+        .capacity
+        .iter()
+        .filter(|it| it.resolution.iter().all(Quantity::is_percentage));
+    let loads = loads.map(|it| {
+        (
+            it.from,
+            it.to,
+            FieldPath::spec().field("capacity"),
+            "resolution",
+        )
+    });
+    let short = ranges
+        .chain(loads)
+        .filter(|(from, to, ..)| from.fract() == 0.0 && to - from == 1.0);
+    short.map(|(from, to, path, step)| {
+        path.error(format!("has only the whole numbers {from} and {to}; for those between, give a `{step}` such as 0.1"))
     })
 }
 

@@ -80,11 +80,18 @@ impl Hyperparameters {
 struct Fit {
     signal: f64,
     roughness: f64,
+    /// In the values' own unit, on average.
+    noise: f64,
     weights: Vec<f64>,
     /// The Cholesky factor of the covariance, by rows.
     factor: Vec<Vec<f64>>,
     /// The values, solved by that factor.
     solved: Vec<f64>,
+}
+
+/// `powi` does not promise the same bits everywhere.
+pub(super) fn square(value: f64) -> f64 {
+    value * value
 }
 
 fn matern(squared_distance: f64) -> f64 {
@@ -127,7 +134,7 @@ impl<'a> Model<'a> {
     ) -> Self {
         let count = observed.len().max(1) as f64;
         let centre = observed.iter().map(|it| it.value).sum::<f64>() / count;
-        let squares = observed.iter().map(|it| (it.value - centre).powi(2));
+        let squares = observed.iter().map(|it| square(it.value - centre));
         let column = |(axis, it): (usize, &Dimension)| {
             Vec::from_iter(observed.iter().map(|cell| it.position(cell.point[axis])))
         };
@@ -171,7 +178,7 @@ impl<'a> Model<'a> {
                 .flat_map(|row| row.last())
                 .map(|it| log(*it));
             let prior = it.0.iter().zip(&priors);
-            let prior = prior.map(|(own, (mean, deviation))| ((own - mean) / deviation).powi(2));
+            let prior = prior.map(|(own, (mean, deviation))| square((own - mean) / deviation));
             let noise = it.0[Hyperparameters::NOISE];
             -determinant.sum::<f64>()
                 - (dot(&fit.solved, &fit.solved) + prior.sum::<f64>()) / 2.0
@@ -201,10 +208,13 @@ impl<'a> Model<'a> {
 
     fn fit_with(&self, observed: &[Observation], hyperparameters: &Hyperparameters) -> Fit {
         let axes = Hyperparameters::AXES..hyperparameters.0.len();
-        let noise = hyperparameters.get(Hyperparameters::NOISE) / self.scale.powi(2);
+        let noise = hyperparameters.get(Hyperparameters::NOISE) / square(self.scale);
+        let factors: f64 = observed.iter().map(|it| it.noise_factor).sum();
         let mut fit = Fit {
             signal: hyperparameters.get(Hyperparameters::SIGNAL),
             roughness: hyperparameters.get(Hyperparameters::ROUGHNESS),
+            noise: hyperparameters.get(Hyperparameters::NOISE) * factors
+                / observed.len().max(1) as f64,
             weights: axes.map(|it| hyperparameters.get(it)).collect(),
             factor: Vec::new(),
             solved: Vec::from_iter(
@@ -235,9 +245,9 @@ impl<'a> Model<'a> {
                 false => pairs.for_each(|(sum, it)| *sum += if *it == own { 0.0 } else { weight }),
             }
         }
-        let covariance = |square: f64| match square {
+        let covariance = |squared: f64| match squared {
             0.0 => fit.signal + fit.roughness,
-            _ => fit.signal * matern(square) + fit.roughness * rough(square),
+            _ => fit.signal * matern(squared) + fit.roughness * rough(squared),
         };
         squares.into_iter().map(covariance).collect()
     }
@@ -264,20 +274,20 @@ impl<'a> Model<'a> {
         self.expect(point, |it| it.mean)
     }
 
-    /// The variance of the values that it was fitted to.
-    pub(super) fn variance(&self) -> f64 {
-        self.scale * self.scale
+    /// The variance of a typical value's noise.
+    pub(super) fn noise(&self) -> f64 {
+        self.fits.iter().map(|it| it.noise).sum::<f64>() / self.fits.len() as f64
     }
 
     /// How much the value of one cell tells of another's, from 0 to 1.
     pub(super) fn correlation(&self, a: &[u32], b: &[u32]) -> f64 {
-        let square = |(axis, it): (usize, &Dimension)| {
+        let term = |(axis, it): (usize, &Dimension)| {
             let distance = match it.is_ordered() {
                 true => it.position(a[axis]) - it.position(b[axis]),
                 false => f64::from(a[axis] != b[axis]),
             };
             self.fits[0].weights[axis] * distance * distance
         };
-        matern(self.dimensions.iter().enumerate().map(square).sum())
+        matern(self.dimensions.iter().enumerate().map(term).sum())
     }
 }

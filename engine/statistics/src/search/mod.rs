@@ -12,6 +12,7 @@ mod surrogate;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{Direction, Random};
+use gaussian_process::square;
 pub use space::{Dimension, Point, Space};
 use surrogate::{Surrogate, Tried, loss_model, tried_cells};
 
@@ -59,6 +60,8 @@ pub struct Search<'a> {
     pub budget: usize,
     /// How many trials a new cell gets.
     pub repetitions: usize,
+    /// Whether its value will be compared with another. That takes more samples.
+    pub is_compared: bool,
     /// The same seed and trials give the same next trials.
     pub seed: u64,
     /// Its trials so far, whose cells must be of `space`.
@@ -148,10 +151,10 @@ impl Search<'_> {
             for (axis, effect) in effects.iter_mut().enumerate() {
                 let mut changed = point.clone();
                 changed[axis] = other[axis];
-                *effect += (model.mean(&changed) - mean).powi(2) / (2 * count) as f64;
+                *effect += square(model.mean(&changed) - mean) / (2 * count) as f64;
             }
         }
-        let all = effects.iter().sum::<f64>().max(model.variance());
+        let all = effects.iter().sum::<f64>() + model.noise();
         Some(Vec::from_iter(
             effects.iter().map(|it| crate::finite(it / all)),
         ))
@@ -168,6 +171,7 @@ impl Search<'_> {
         match self.useful_budget() {
             ..8 => (0, 1),
             8..12 => (0, 2),
+            budget if self.is_compared => ((budget / 6).max(4), (budget / 5).min(20)),
             budget => ((budget / 6).max(4), (budget / 13).max(2)),
         }
     }
@@ -211,7 +215,7 @@ impl Search<'_> {
             let (_, chosen) = candidates.swap_remove(best);
             // Trials that run together should not tell the same.
             for (promise, other) in &mut candidates {
-                *promise *= 1.0 - surrogate.loss.correlation(&chosen, other).powi(2);
+                *promise *= 1.0 - square(surrogate.loss.correlation(&chosen, other));
             }
             Some(chosen)
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use libm::{asinh, log, log1p};
 
-use super::gaussian_process::{Model, Observation, Replication};
+use super::gaussian_process::{Model, Observation, Replication, square};
 use super::space::{Dimension, Point};
 use super::{SearchTrial, Stage};
 use crate::{Direction, Random};
@@ -142,14 +142,14 @@ pub(super) fn loss_model<'a>(
     let width = (typical - least).max(5.0 * USUAL_NOISE);
     let mut replication = Replication::default();
     for cell in &measured {
-        let squares = cell.losses.iter().map(|it| (it - cell.loss()).powi(2));
+        let squares = cell.losses.iter().map(|it| square(it - cell.loss()));
         replication.squares += squares.sum::<f64>();
         replication.freedom += (cell.losses.len() - 1) as f64;
     }
     let observed = Vec::from_iter(measured.iter().map(|it| Observation {
         point: it.point,
         value: log1p((it.loss() - least) / width),
-        noise_factor: (width + it.loss() - least).powi(-2) / it.losses.len() as f64,
+        noise_factor: 1.0 / square(width + it.loss() - least) / it.losses.len() as f64,
     }));
     Model::fit(dimensions, &observed, (USUAL_NOISE, replication), 4, random)
 }

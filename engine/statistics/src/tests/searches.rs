@@ -20,6 +20,7 @@ fn run(
             better: Direction::Lower,
             budget,
             repetitions: 1,
+            is_compared: seed % 3 == 0,
             seed,
             trials: &trials,
         };

@@ -62,8 +62,8 @@ pub(crate) struct Redactor {
     /// Maps each message to how the machine words it when it has seen only redacted records.
     messages: HashMap<String, String>,
     parameters: BTreeSet<String>,
-    /// The names of those whose numbers stay, since a range or a strategy works with them.
-    numeric: BTreeSet<String>,
+    /// For some of them, the ends between which numbers stay, as a range or a strategy works with those.
+    numeric: HashMap<String, Vec<(f64, f64)>>,
     /// The names of the steps of Scenarios that investigate.
     steps: BTreeSet<String>,
     /// The suites, branches, testbeds and commits that are known not to come from a parameter.
@@ -127,21 +127,38 @@ impl Redactor {
             Object::Run(it) => &it.spec.get().ok()?.scenario,
             _ => return None,
         };
-        let axes = spec
-            .searched_axes()
-            .filter(|(axis, is_searched)| *is_searched || axis.range.is_some());
-        let loads = spec.capacity.iter().map(|it| &it.parameter);
-        self.numeric
-            .extend(axes.map(|it| &it.0.name).chain(loads).cloned());
+        let has_any = spec.is_adaptive() || spec.matrix.iter().any(|it| it.range.is_some());
+        has_any
+            .then(|| self.validator.check(&object.meta().name, spec))?
+            .ok()?;
+        let mut keep = |name: &String, ends: (f64, f64)| {
+            let known = self.numeric.entry(name.clone()).or_default();
+            known.extend((!known.contains(&ends)).then_some(ends));
+        };
+        (spec.capacity.iter()).for_each(|it| keep(&it.parameter, (it.from, it.to)));
+        for (axis, is_searched) in spec.searched_axes() {
+            let listed = axis.values.iter().filter(|_| is_searched).map(number_of);
+            let listed = listed.collect::<Option<Vec<_>>>().unwrap_or_default();
+            let ends = listed.into_iter().minmax().into_option();
+            let ends = ends.or(axis.range.map(|it| (it.from, it.to)));
+            ends.into_iter().for_each(|it| keep(&axis.name, it));
+        }
         Some(())
     }
 
     /// The value of the parameter with this name.
     fn redact_parameter(&mut self, name: &str, value: &Value) -> Value {
-        let text = as_text(value);
-        match self.numeric.contains(name) && text.parse::<Quantity>().is_ok() {
+        let is_within = |(all, it): (&Vec<(f64, f64)>, f64)| {
+            all.iter().any(|ends| (ends.0..=ends.1).contains(&it))
+        };
+        match self
+            .numeric
+            .get(name)
+            .zip(number_of(value))
+            .is_some_and(is_within)
+        {
             true => value.clone(),
-            false => self.pseudonym(&text).into(),
+            false => self.pseudonym(&as_text(value)).into(),
         }
     }
 
@@ -329,6 +346,10 @@ impl Redactor {
         });
         pairs.join(",") + "}"
     }
+}
+
+fn number_of(value: &Value) -> Option<f64> {
+    Some(as_text(value).parse::<Quantity>().ok()?.value())
 }
 
 fn values_of(axis: &mut Value) -> impl Iterator<Item = &mut Value> {

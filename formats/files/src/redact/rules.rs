@@ -68,7 +68,7 @@ const FIELD_RULES: &[(Rule, &str)] = &[
         Placement.nodes Pod.claims Probe.node RejectedCell.objective RunSpec.copyOf Service.name
         Bisect.alert Bisect.listedBy BisectMetric.step CandidatesStep.container CandidatesStep.name
         Investigation.run InvestigationRun.alert InvestigationRun.name StoreRequest.writeInvestigation
-        CellCapacity.limitedBy Choice.cause QueryValue.objective",
+        CellCapacity.limitedBy Choice.objective Choice.step QueryValue.objective",
     ),
     (
         Rule::Place,

@@ -84,7 +84,7 @@ impl Validator {
         }
     }
 
-    fn check(&mut self, name: &str, spec: &Arc<ScenarioSpec>) -> Result<(), FieldError> {
+    pub(super) fn check(&mut self, name: &str, spec: &Arc<ScenarioSpec>) -> Result<(), FieldError> {
         let digest = Fingerprint::of(&json!([name, spec]).to_string()).to_string();
         let check = || Experiment::check(name, spec).map(drop);
         self.0.entry(digest).or_insert_with(check).clone()

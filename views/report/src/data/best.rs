@@ -70,8 +70,11 @@ pub(crate) fn describe(
 fn search_notes(best: &BestCell) -> String {
     let mut notes = match best.verified {
         0 => ". The search did not get to measure it again, so its value may be lucky".to_owned(),
-        1 => ". Its value is that of 1 trial after it was chosen".to_owned(),
-        count => format!(". Its value is the mean of {count} trials after it was chosen"),
+        1 => ". Only its own value is free of luck, being that of 1 trial after it was chosen"
+            .to_owned(),
+        count => format!(
+            ". Only its own value is free of luck, being the mean of {count} trials after it was chosen"
+        ),
     };
     let large = best.importance.iter().filter(|it| it.share >= MIN_SHARE);
     let large = large
@@ -98,8 +101,14 @@ fn best_sentence(best: &BestCell) -> String {
         };
     }
     let rejected = best.rejected.iter();
-    let rejected =
-        rejected.map(|it| format!("{} misses {}", with(&it.parameters, it.value), it.objective));
+    let rejected = rejected.map(|it| {
+        let how = if it.objective.starts_with("step ") {
+            "has also failed, in"
+        } else {
+            "misses"
+        };
+        format!("{} {how} {}", with(&it.parameters, it.value), it.objective)
+    });
     let more = (best.more_rejected > 0).then(|| format!("and {} more", best.more_rejected));
     match rejected.chain(more).join("; ") {
         rejected if rejected.is_empty() => line,

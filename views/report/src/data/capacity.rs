@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    CellCapacity, ChoiceOutcome, Objective, Parameters, ScenarioSpec, Summary, Unit, glob_matches,
-    json_number,
+    Capacity, CellCapacity, MetricResult, Objective, Parameters, ScenarioSpec, Step, Summary, Unit,
+    glob_matches, json_number,
 };
 use benchfold_machine::is_steering;
 
@@ -28,7 +28,26 @@ pub(crate) fn describe(spec: &ScenarioSpec, summary: &Summary) -> Option<(String
             }
             None if limit == "to" => format!("at least {name}={value}, the highest load to try"),
             _ if limit.starts_with("step ") => format!("{name}={value}. {fails_at}, {limit} fails"),
+            _ if it.unmeasured => {
+                format!("{name}={value}. {fails_at}, objective {limit} has no value")
+            }
             _ => format!("{name}={value}. {fails_at}, objective {limit} gives way"),
+        };
+        let is_own = |own: &&MetricResult| {
+            own.metric == Capacity::METRIC
+                && (&own.build, &own.parameters) == (&it.build, &it.parameters)
+        };
+        let text = match summary
+            .results
+            .iter()
+            .find(is_own)
+            .filter(|it| it.min < it.max)
+        {
+            Some(all) => format!(
+                "{text}. That is the middle of {} repetitions, which gave from {} to {}",
+                all.count, all.min, all.max
+            ),
+            None => text,
         };
         match label(&it.parameters, it.build.as_deref()) {
             group if group.is_empty() => text,
@@ -63,13 +82,17 @@ impl Report {
             let choices = Vec::from_iter(
                 choices.filter(|it| it.outcome.is_some() && self.group_of(it) == group),
             );
-            let failed = choices
-                .iter()
-                .filter(|it| it.outcome == Some(ChoiceOutcome::Failed));
+            let failed = choices.iter().filter(|it| it.is_unmeasured());
             // Loads are positive, so their bits are in their order.
             let failed =
                 BTreeMap::from_iter(failed.filter_map(|it| Some((it.load?.to_bits(), Vec::new()))));
-            for objective in self.objectives.iter().filter(|it| is_steering(spec, it)) {
+            for objective in self
+                .status
+                .progress
+                .objectives(spec)
+                .iter()
+                .filter(|it| is_steering(spec, it))
+            {
                 let mut metrics = BTreeMap::new();
                 let mut add = |metric: &str, unit: &Unit, load: Option<f64>, samples: &[f64]| {
                     let (_, loads) = metrics
@@ -94,7 +117,7 @@ impl Report {
                 }
                 let pattern = objective.metric.as_ref().unwrap_or(&objective.name);
                 for result in summary.results.iter().filter(|_| objective.query.is_none()) {
-                    let is_meant = |it: &benchfold_events::Step| {
+                    let is_meant = |it: &Step| {
                         it.name == result.step
                             && objective
                                 .step

@@ -8,13 +8,10 @@ use benchfold_machine::{Reference, rejudge_run};
 use super::{Report, verdict};
 
 impl Report {
-    /// Whether the status may have dropped a check that did not pass, as passed ones go first, or
-    /// lacks the targets that a capacity test's plots show.
+    /// Whether the status may have dropped a check that did not pass. Passed ones go first.
     pub fn may_lack_checks(&self) -> bool {
-        self.spec.capacity.is_some() && self.objectives.is_empty()
-            || (self.status.judgement.objectives.iter()).any(|it| {
-                it.left_out > 0 || it.checks.last().is_some_and(|it| it.result > Grade::Pass)
-            })
+        (self.status.judgement.objectives.iter())
+            .any(|it| it.left_out > 0 || it.checks.last().is_some_and(|it| it.result > Grade::Pass))
     }
 
     /// Judges the Run again, with its Analysis and Profile if they are among `objects`. The result
@@ -37,9 +34,6 @@ impl Report {
         let inline = self.spec.analysis.as_ref().map(|it| it.inline_criteria());
         let (analysis, profile) = (analysis.as_deref(), profile.as_deref());
         let frozen = analysis.and_then(|it| it.status.as_ref()?.criteria.clone());
-        if let Some(frozen) = &frozen {
-            self.objectives.clone_from(&frozen.objectives);
-        }
         let results = &self.status.summary.results;
         let reference = Reference::of(run, profile, None);
         let full = (frozen.or(inline))

@@ -30,7 +30,6 @@ impl Report {
             Object::Analysis(analysis) => Self::from_analysis(*analysis),
             _ => return None,
         };
-        hidden.objectives.clone_from(&self.objectives);
         hidden.is_hidden = !self.has_same_labels(&hidden) || !self.has_same_text(&hidden);
         Some(hidden)
     }

@@ -99,7 +99,11 @@ impl Report {
 pub fn describe(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
     // A gate may have added repetitions.
     let is_repeated = placement(job).is_some_and(|placement| placement.repetition > 1);
-    job_label(scenario, job, is_repeated || scenario.repetitions > Some(1))
+    job_label(
+        scenario,
+        job,
+        is_repeated || scenario.repetitions > Some(1) || scenario.is_adaptive(),
+    )
 }
 
 pub(crate) fn describe_series(scenario: &ScenarioSpec, job: &BenchmarkJob) -> String {
@@ -127,6 +131,9 @@ fn job_label(scenario: &ScenarioSpec, job: &BenchmarkJob, is_numbered: bool) -> 
         Stage::Setup => Some("setup".to_owned()),
         Stage::Teardown => Some("teardown".to_owned()),
         Stage::Warmup => Some("warm-up".to_owned()),
+        Stage::Trial if scenario.is_adaptive() => {
+            is_numbered.then(|| format!("trial {}", placement.trial))
+        }
         Stage::Trial => is_numbered.then(|| format!("repetition {}", placement.repetition)),
     });
     match details.is_empty() {

@@ -14,8 +14,8 @@ pub mod verdict;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Analysis, BenchmarkJob, BisectOutcome, Judgement, Kind, Meta, MetricResult, Object, Objective,
-    Phase, Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary, keys,
+    Analysis, BenchmarkJob, BisectOutcome, Judgement, Kind, Meta, MetricResult, Object, Phase,
+    Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary, keys,
 };
 use benchfold_machine::summarise;
 
@@ -35,8 +35,6 @@ pub struct Report {
     pub(crate) object: Object,
     pub(crate) spec: Arc<ScenarioSpec>,
     pub(crate) status: RunStatus,
-    /// Those of the spec or, if it names a definition, of the Analysis once that is known.
-    objectives: Vec<Objective>,
     /// In the order of the plan.
     pub(crate) jobs: Vec<BenchmarkJob>,
     pub(crate) earlier: Vec<Run>,
@@ -57,11 +55,7 @@ impl Report {
     fn new(object: Object, spec: Arc<ScenarioSpec>, status: RunStatus) -> Self {
         Self {
             object,
-            objectives: spec
-                .analysis
-                .iter()
-                .flat_map(|it| it.objectives.clone())
-                .collect(),
+
             spec,
             status,
             jobs: Vec::new(),

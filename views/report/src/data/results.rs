@@ -140,6 +140,10 @@ fn change_from_samples(
     head: &MetricResult,
     spec: &ScenarioSpec,
 ) -> Option<Change> {
+    // At the highest load, a capacity is only a lower bound.
+    let is_capped =
+        |it: &Capacity| head.metric == Capacity::METRIC && base.max.max(head.max) >= it.to;
+    (!spec.capacity.iter().any(is_capped)).then_some(())?;
     let resolution =
         benchfold_machine::resolution(Some(spec), &head.metric, &base.samples, &head.samples);
     let question = CompareOptions {

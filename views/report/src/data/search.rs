@@ -52,7 +52,7 @@ impl Report {
             let (course, cells) = &mut courses[at];
             let (samples, has_failed, has_passed) = cells.entry(&choice.cell).or_default();
             samples.extend(choice.value);
-            *has_failed |= choice.outcome == Some(ChoiceOutcome::Failed);
+            *has_failed |= choice.is_unmeasured();
             *has_passed = choice.outcome == Some(ChoiceOutcome::Passed);
             let eligible = cells
                 .values()

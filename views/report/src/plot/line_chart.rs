@@ -78,6 +78,11 @@ impl LineChart<'_> {
         let side = label_width(&[scale.suffix.clone() + "00000"]);
         let fitting = (width as u32 - side) / (label_width(&labels) + 4);
         let stride = labels.len().div_ceil(fitting as usize).max(1);
+        // On a long axis, the ticks fall on round numbers.
+        let round = [10, 20, 50, 100, 200, 500]
+            .into_iter()
+            .find(|it| *it >= stride);
+        let stride = round.filter(|_| stride > 5).unwrap_or(stride);
         let ticks = (0..labels.len() as i32).step_by(stride);
         let widths = -SLOT / 2..labels.len() as i32 * SLOT - SLOT / 2;
         svg((width as u32, HEIGHT), |area| {

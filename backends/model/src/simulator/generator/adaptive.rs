@@ -48,7 +48,7 @@ pub(crate) fn extend(manifests: &mut [Manifest], random: &mut Random) -> bool {
                 json!({"objectives": objectives, "ingestionDelay": "2s", "deadline": "40s"});
         }
         let (from, to) = random
-            .pick([(1, 3), (2, 20), (4, 30), (8, 9)])
+            .pick([(1, 3), (2, 20), (4, 30), (8, 9), (12, 14), (12, 20), (2, 5)])
             .unwrap_or((1, 3));
         spec["capacity"] = json!({"parameter": LOAD, "from": from, "to": to, "resolution": "30%"});
         set_random_fields(random, spec, [(50, "repetitions", json!(1))]);
@@ -58,7 +58,7 @@ pub(crate) fn extend(manifests: &mut [Manifest], random: &mut Random) -> bool {
             false => json!({"name": SETTING, "values": [8, 2, 5, 4, 1], "optimize": true}),
         };
         axes.push(setting);
-        let is_within = random.percent(40);
+        let is_within = random.percent(if queries.is_empty() { 50 } else { 90 });
         if is_within && spec["analysis"].is_null() {
             spec["analysis"] = json!({"objectives": [fast]});
         }

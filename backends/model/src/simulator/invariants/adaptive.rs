@@ -138,7 +138,7 @@ impl World {
             )?;
             let speeds = jobs
                 .iter()
-                .filter_map(|it| it.status.as_ref()?.metrics.get(SPEED))
+                .filter_map(|it| it.status.as_ref()?.metrics.get(&spec.best.as_ref()?.metric))
                 .collect_vec();
             let is_measured = choice.value.is_none_or(|it| speeds.contains(&it));
             Invariant::Once.require(
@@ -153,8 +153,7 @@ impl World {
                 !has_failed || choice.outcome.is_none_or(|it| it == ChoiceOutcome::Failed);
             Invariant::Judged.require(is_right, "counts a trial that failed")?;
             let (_, crashes) = load_limits(is_slow(run) && build.is_none_or(|it| it != "base"));
-            is_disturbed |=
-                choice.outcome == Some(ChoiceOutcome::Failed) && choice.load <= Some(crashes);
+            is_disturbed |= choice.is_unmeasured() && choice.load <= Some(crashes);
         }
         let is_explained = match phase {
             Phase::Succeeded => {
@@ -201,9 +200,7 @@ impl World {
                     && spec.builds.get(it.build as usize).map(|it| &it.name) == best.build.as_ref()
             };
             let own = status.progress.choices.iter().filter(is_own).collect_vec();
-            let has_passed = own
-                .iter()
-                .all(|it| it.outcome != Some(ChoiceOutcome::Failed))
+            let has_passed = own.iter().all(|it| !it.is_unmeasured())
                 && own
                     .last()
                     .is_some_and(|it| it.outcome == Some(ChoiceOutcome::Passed));

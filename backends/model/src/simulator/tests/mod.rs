@@ -35,7 +35,13 @@ pub(super) fn world_of(seed: u64) -> World {
         has_store && own.percent(60) && generator::investigations::extend(&mut manifests, &mut own);
     let mut other = Random::new(seed << 33);
     let adapts = !investigates
-        && other.percent(10)
+        && other.percent(
+            if manifests.iter().any(|it| it.kind == Kind::MetricsProvider) {
+                25
+            } else {
+                8
+            },
+        )
         && generator::adaptive::extend(&mut manifests, &mut other);
     let timings = PodTimings {
         start_up: Span::millis(800),

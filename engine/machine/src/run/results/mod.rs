@@ -15,6 +15,7 @@ use crate::strategy::Adaptive;
 
 /// A larger Run is summarised only at its end, or the cost would be quadratic in its size.
 const MAX_JOBS_SUMMARISED_LIVE: u32 = 200;
+const MIN_BEST_BYTES: usize = 48 * 1024;
 
 /// All that a Run has measured, with the detail that a large Run's status leaves out. If samples
 /// have gone with their BenchmarkJobs, it is what the status says, with `results_truncated`.
@@ -94,7 +95,12 @@ pub(super) fn for_status(
         };
     }
     // Not everything fits. The best cells get room first, then the results without their samples.
-    let best = within(&mut room, best.into_iter());
+    // A search's choices may have taken that room, but they are worth nothing without its result.
+    let best = match experiment.spec.search {
+        Some(_) => within(&mut room.max(MIN_BEST_BYTES), best.into_iter()),
+        None => within(&mut room.clone(), best.into_iter()),
+    };
+    room = room.saturating_sub(best.iter().map(json_size).sum());
     let summary = truncated(room);
     room = room.saturating_sub(json_size(&summary));
     let bare = all_results(experiment, &samples).map(|result| MetricResult {

@@ -73,7 +73,8 @@ impl Scheduler<'_, '_> {
         let failed = experiment.failed_setup(self.progress);
         experiment.strategy.decide(&Observations {
             has_failure: self.progress.failure.is_some(),
-            is_compared: criteria.objectives.iter().any(|it| it.regression.is_some()),
+            is_compared: (self.progress.objectives(&experiment.spec).iter())
+                .any(|it| it.regression.is_some()),
             seed: run.meta.uid.0.as_u64_pair().1,
             failed_builds: &Vec::from_iter(failed.filter_map(|it| it.variant.build)),
             results: &results,

@@ -4,6 +4,7 @@
 mod choose;
 mod digests;
 mod outcomes;
+mod queries;
 mod record;
 mod same_node;
 mod setup;

@@ -5,22 +5,18 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{
-    Answer, Choice, ChoiceOutcome, Criteria, FieldPath, MetricResult, Objective, QueryValue,
-    Reason, glob_matches,
-};
+use benchfold_events::{ChoiceOutcome, Criteria, FieldPath, Reason, glob_matches};
 use itertools::Itertools;
 
 use super::Scheduler;
+use super::queries::query_results;
 use crate::experiment::JobSlot;
 use crate::judge::margin;
 use crate::judge::objective::metric_of;
-use crate::provider::QueryRequest;
 use crate::samples::Samples;
-use crate::state::RequestKey;
 use crate::status::Report;
 use crate::validation::criteria::check_criteria_fit;
-use crate::{analysis, query};
+use crate::{query, validation};
 
 impl Scheduler<'_, '_> {
     /// Notes a failure that the strategy learns from. Returns false for one that fails the Run.
@@ -42,16 +38,22 @@ impl Scheduler<'_, '_> {
         let choice = at.and_then(|at| self.progress.choices.get_mut(at as usize));
         if let Some(choice) = choice.filter(|it| it.outcome.is_none()) {
             (choice.outcome, choice.reason) = (Some(ChoiceOutcome::Failed), Some(reason));
-            choice.cause.clone_from(&slot.step.name);
+            choice.step.clone_from(&slot.step.name);
         }
         true
     }
 
-    /// The objectives, once they are known. A report with a final phase fails the Run.
-    fn await_criteria(&mut self) -> Result<Criteria, Report> {
-        let (spec, meta) = (&self.experiment.spec, &self.run.meta);
-        let Some(analysis) = &spec.analysis else {
-            return Ok(Criteria::default());
+    /// Copies the objectives of a definition. A report with a final phase fails the Run.
+    fn freeze_criteria(&mut self) -> Result<(), Report> {
+        let (experiment, meta) = (self.experiment, &self.run.meta);
+        let analysis = experiment
+            .spec
+            .analysis
+            .as_ref()
+            .filter(|_| self.progress.criteria.is_none());
+        let Some((analysis, name)) = analysis.and_then(|it| Some((it, it.definition.as_ref()?)))
+        else {
+            return Ok(());
         };
         let started = self.run.status.as_ref().and_then(|it| it.start_time);
         let deadline = started.unwrap_or(self.planner.now) + analysis.deadline();
@@ -60,24 +62,49 @@ impl Scheduler<'_, '_> {
             true => Report::ended(Reason::MissingReference, cause),
             false => Report::waiting(Reason::MissingReference, cause),
         })?;
-        let name = analysis.definition.as_deref().unwrap_or_default();
-        check_criteria_fit(&criteria, Some(spec), &FieldPath::spec()).map_err(|error| {
-            Report::ended(
-                Reason::InvalidSpec,
-                format!("AnalysisDefinition {name}: {error}"),
-            )
-        })?;
-        Ok(criteria)
+        let (examples, path) = (experiment.with_examples(), FieldPath::spec());
+        let trial = examples.as_ref().map(|it| (meta, it, it.trials().start));
+        let names = query::variables(meta, trial, &analysis.args);
+        check_criteria_fit(&criteria, Some(&experiment.spec), &path)
+            .and_then(|()| {
+                validation::queries::check(&criteria, &names, experiment.trial_count(), &path)
+            })
+            .and_then(|()| validation::search::check_size(experiment, &criteria.objectives))
+            .map_err(|error| {
+                Report::ended(
+                    Reason::InvalidSpec,
+                    format!("AnalysisDefinition {name}: {error}"),
+                )
+            })?;
+        self.progress.criteria = Some(Box::new(criteria));
+        Ok(())
     }
 
     /// Gives each chosen trial its outcome. All of them have ended.
     pub(super) fn await_outcomes(&mut self) -> Result<(), Report> {
-        if !self.experiment.spec.is_adaptive() || self.progress.failure.is_some() {
-            return Ok(());
-        }
         let (experiment, spec) = (self.experiment, &*self.experiment.spec);
-        let mut steering = self.await_criteria()?;
-        (steering.objectives).retain(|it| margin::is_steering(spec, it));
+        let Some(adaptive) = experiment
+            .strategy
+            .as_adaptive()
+            .filter(|_| self.progress.failure.is_none())
+        else {
+            return Ok(());
+        };
+        if adaptive.choice_count() != self.progress.choices.len() {
+            return Err(Report::ended(
+                Reason::InvalidSpec,
+                "its status names a cell that its spec lacks",
+            ));
+        }
+        self.freeze_criteria()?;
+        let objectives = self.progress.objectives(spec).iter();
+        let steering = Criteria {
+            objectives: objectives
+                .filter(|it| margin::is_steering(spec, it))
+                .cloned()
+                .collect(),
+            total_score: None,
+        };
         let choices = &self.progress.choices;
         let trials =
             (0..experiment.strategy.chosen_trials()).filter_map(|it| experiment.strategy.trial(it));
@@ -132,124 +159,32 @@ impl Scheduler<'_, '_> {
                 let mut needed = experiment.setup_for(slot.variant);
                 experiment.slot(needed.find(|it| self.progress.failed.contains(*it))?)
             });
-            let (outcome, cause) = match worst {
-                _ if let Some(slot) = failed_setup => (ChoiceOutcome::Failed, &*slot.step.name),
-                _ if !has_run || value.is_none() && spec.search.is_some() => {
-                    let step = spec
-                        .best
-                        .as_ref()
-                        .map_or(&spec.steps[0].name, |it| &it.step);
-                    (ChoiceOutcome::Failed, &**step)
-                }
-                Some((objective, excess)) if excess > 0.0 => {
-                    (ChoiceOutcome::Missed, &*objective.name)
-                }
-                _ => (ChoiceOutcome::Passed, ""),
-            };
-            let is_measured = outcome != ChoiceOutcome::Failed && spec.search.is_some();
-            self.progress.choices[at] = Choice {
-                outcome: Some(outcome),
-                cause: cause.to_owned(),
-                value: value.filter(|_| is_measured),
-                excess: worst.map(|it| it.1).filter(|_| is_measured),
-                ..std::mem::take(&mut self.progress.choices[at])
-            };
+            let choice = &mut self.progress.choices[at];
+            if !has_run || value.is_none() && spec.search.is_some() {
+                let measured = spec
+                    .best
+                    .as_ref()
+                    .map_or(&spec.steps[0].name, |it| &it.step);
+                choice
+                    .step
+                    .clone_from(failed_setup.map_or(measured, |it| &it.step.name));
+                choice.outcome = Some(ChoiceOutcome::Failed);
+                continue;
+            }
+            choice.outcome = Some(match worst {
+                Some((_, None)) => ChoiceOutcome::NoData,
+                Some((_, Some(excess))) if excess > 0.0 => ChoiceOutcome::Missed,
+                _ => ChoiceOutcome::Passed,
+            });
+            if let Some((objective, _)) =
+                worst.filter(|_| choice.outcome != Some(ChoiceOutcome::Passed))
+            {
+                choice.objective.clone_from(&objective.name);
+            }
+            if spec.search.is_some() && !choice.is_unmeasured() {
+                (choice.value, choice.excess) = (value, worst.and_then(|it| it.1));
+            }
         }
         Ok(())
     }
-
-    /// The values of the objectives' queries over the trials that begin with these jobs.
-    fn await_answers(
-        &mut self,
-        criteria: &Criteria,
-        trials: &BTreeSet<u32>,
-    ) -> Result<Vec<(u32, QueryValue)>, Report> {
-        let (state, meta, experiment) = (self.planner.state, &self.run.meta, self.experiment);
-        let Some(spec) = &experiment.spec.analysis else {
-            return Ok(Vec::new());
-        };
-        let windows =
-            analysis::windows::over_trials(criteria, state, self.run, self.progress, experiment);
-        let mut values = Vec::new();
-        for window in windows.into_iter().filter(|it| it.no_data.is_none()) {
-            let mut objectives = criteria.objectives.iter();
-            let objective = objectives.find(|it| it.name == window.objective);
-            let Some((objective, job)) = objective.zip(window.job.filter(|it| trials.contains(it)))
-            else {
-                continue;
-            };
-            let (name, provider) = (
-                &objective.name,
-                objective.provider.as_deref().unwrap_or_default(),
-            );
-            let id = format!("{job}.{name}");
-            let delay = (spec.ingestion_delay)
-                .unwrap_or_else(|| state.ingestion_delay(&meta.namespace, provider));
-            let due = window.to + delay;
-            let answer = match state.notes(meta.uid).answers.get(&id) {
-                Some((_, answer)) => Ok(answer.clone()),
-                None if !self.planner.has_passed(due) => {
-                    let message = format!(
-                        "MetricsProvider {provider} gets {delay} to take in the last trial's data"
-                    );
-                    return Err(Report::waiting(Reason::WaitingForData, message));
-                }
-                None => QueryRequest {
-                    id: id.clone(),
-                    provider,
-                    text: objective.query.as_deref().unwrap_or_default(),
-                    names: query::variables(meta, Some((meta, experiment, job)), &spec.args),
-                    window: (window.from, window.to),
-                    reduce: objective.reduce.unwrap_or_default(),
-                }
-                .send(self.planner, &meta.namespace),
-            };
-            match answer {
-                Ok(Answer::Value(value)) => values.push((
-                    job,
-                    QueryValue {
-                        objective: name.clone(),
-                        value,
-                    },
-                )),
-                Ok(Answer::NoData(_)) => {}
-                Err(None) => return Err(Report::running("the last trial's queries are under way")),
-                Err(Some(report)) => {
-                    let backoff = self.planner.backoff(&RequestKey::Query(id));
-                    let is_overdue = match backoff {
-                        Some(backoff) => backoff.has_failed_for(spec.deadline()),
-                        None => self.planner.has_passed(due + spec.deadline()),
-                    };
-                    return Err(match is_overdue {
-                        true => Report::ended(
-                            Reason::Timeout,
-                            format!("the deadline passed: {}", report.message),
-                        ),
-                        false => report,
-                    });
-                }
-            }
-        }
-        Ok(values)
-    }
-}
-
-fn query_results<'a>(
-    objectives: &[Objective],
-    values: impl Iterator<Item = &'a QueryValue> + Clone,
-) -> impl Iterator<Item = MetricResult> {
-    let result = move |objective: &Objective| MetricResult {
-        metric: objective.name.clone(),
-        samples: Vec::from_iter(
-            values
-                .clone()
-                .filter(|it| it.objective == objective.name)
-                .map(|it| it.value),
-        ),
-        ..MetricResult::default()
-    };
-    objectives
-        .iter()
-        .filter(|it| it.query.is_some())
-        .map(result)
 }

@@ -28,10 +28,11 @@ pub(crate) fn capacity_test(capacity: &Capacity) -> CapacityTest {
     }
 }
 
-/// The step that the metric `capacity` belongs to: the last that is no service.
+/// The step that the metric `capacity` belongs to: the last with a parser, or else that is no
+/// service.
 pub(crate) fn capacity_step(spec: &ScenarioSpec) -> Option<&Step> {
     let steps = || spec.capacity.iter().flat_map(|_| &spec.steps);
-    steps().rfind(|it| !it.service).or(steps().next_back())
+    steps().max_by_key(|it| (!it.service, it.results.parser.is_some()))
 }
 
 /// Whether an objective judges the capacity itself, and so has no part in finding it.
@@ -111,6 +112,27 @@ impl Adaptive {
         ended.get(ended.len().checked_sub(1)? / 2).copied()
     }
 
+    /// The last trial of a repetition that shows why its edge is where it is.
+    fn limit_of<'a>(choices: &Choices<'a>, (repetition, edge): (u32, Edge)) -> Option<&'a Choice> {
+        // Without a load that fails, the test has reached `to` or used its trials up.
+        let is_limit = |it: &&Choice| {
+            it.repetition == repetition
+                && !has_passed(it)
+                && edge.fails.is_none_or(|load| it.load == Some(load))
+        };
+        choices.iter().map(|it| it.1).rfind(is_limit)
+    }
+
+    /// Whether a repetition has found nothing, since even the lowest load gave no measurement.
+    fn is_broken(choices: &Choices, edge: (u32, Edge)) -> bool {
+        edge.1.passes.is_none() && Self::limit_of(choices, edge).is_some_and(Choice::is_unmeasured)
+    }
+
+    pub(super) fn is_unmeasured_at_from(&self, choices: &Choices) -> bool {
+        self.middle_edge(choices)
+            .is_some_and(|it| Self::is_broken(choices, it))
+    }
+
     /// The trials that show what the capacity is: those that passed at it or, if no load holds,
     /// those that did not pass at the lowest.
     pub(super) fn choices_at_capacity<'a>(&self, choices: &Choices<'a>) -> Choices<'a> {
@@ -127,23 +149,12 @@ impl Adaptive {
     pub(crate) fn capacities(&self) -> Vec<CellCapacity> {
         let of_group = |(group, choices): (Group, Choices)| {
             let (repetition, edge) = self.middle_edge(&choices)?;
-            let mut own = choices
-                .iter()
-                .map(|it| it.1)
-                .filter(|it| it.repetition == repetition);
-            // Without a load that fails, the test has reached `to` or used its trials up.
-            let is_limit = |it: &&Choice| {
-                !has_passed(it) && edge.fails.is_none_or(|load| it.load == Some(load))
-            };
-            let limited_by = match (edge.passes, own.rfind(is_limit)) {
+            let is_below_to = edge.passes < Some(self.spec().capacity.as_ref()?.to);
+            let limit = Self::limit_of(&choices, (repetition, edge)).filter(|_| is_below_to);
+            let limited_by = match (edge.passes, limit) {
                 (None, _) => "from".to_owned(),
-                (Some(load), Some(limit)) if load < self.spec().capacity.as_ref()?.to => {
-                    match limit.outcome {
-                        Some(ChoiceOutcome::Failed) => format!("step {}", limit.cause),
-                        _ => limit.cause.clone(),
-                    }
-                }
-                (Some(_), _) => "to".to_owned(),
+                (Some(_), Some(limit)) => limit.cause(),
+                (Some(_), None) => "to".to_owned(),
             };
             Some(CellCapacity {
                 build: self.build_name(&group),
@@ -151,6 +162,7 @@ impl Adaptive {
                 value: edge.passes.unwrap_or(0.0),
                 fails_at: edge.fails,
                 limited_by,
+                unmeasured: limit.is_some_and(Choice::is_unmeasured),
             })
         };
         self.groups().into_iter().filter_map(of_group).collect()
@@ -159,21 +171,15 @@ impl Adaptive {
     /// The metric `capacity` of each group, with a sample for each repetition.
     pub(crate) fn capacity_results(&self) -> Vec<MetricResult> {
         let of_group = |(group, choices): (Group, Choices)| {
-            // Steps that never succeed are broken, and have measured no capacity of 0.
-            choices
-                .iter()
-                .find(|it| it.1.outcome != Some(ChoiceOutcome::Failed))?;
-            let ended = self
-                .edges(&choices)
-                .into_iter()
-                .filter(|it| it.next.is_none());
+            let ended = (0..).zip(self.edges(&choices));
+            let ended = ended.filter(|it| it.1.next.is_none() && !Self::is_broken(&choices, *it));
             let mut result = with_summary(MetricResult {
                 step: capacity_step(self.spec())?.name.clone(),
                 build: self.build_name(&group),
                 parameters: self.fixed_values(&group.cell),
                 metric: Capacity::METRIC.to_owned(),
                 better: Some(Better::Higher),
-                samples: ended.map(|it| it.passes.unwrap_or(0.0)).collect(),
+                samples: ended.map(|it| it.1.passes.unwrap_or(0.0)).collect(),
                 ..MetricResult::default()
             })?;
             // Samples that are equal say nothing of what lies within the resolution.

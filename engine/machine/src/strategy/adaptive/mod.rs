@@ -28,6 +28,26 @@ use search::SearchedAxes;
 /// The most groups that choose at one time, unless there are more builds. It bounds a plan's time.
 const MAX_GROUPS_AT_ONCE: usize = 64;
 
+/// The failures that a cell or a load may cause.
+const WHILE_RUNNING: [Reason; 6] = [
+    Reason::Error,
+    Reason::OOMKilled,
+    Reason::Timeout,
+    Reason::Disrupted,
+    Reason::NoResult,
+    Reason::ServiceEnded,
+];
+const AT_START: [Reason; 8] = [
+    Reason::ImagePull,
+    Reason::ConfigError,
+    Reason::Unschedulable,
+    Reason::QuotaExceeded,
+    Reason::InvalidSpec,
+    Reason::Refused,
+    Reason::Starting,
+    Reason::Tuning,
+];
+
 #[derive(Debug)]
 pub(crate) struct Adaptive {
     /// It has the spec and the listed cells.
@@ -208,6 +228,16 @@ impl Adaptive {
         Some(self.builds().get(group.build as usize)?.name.clone())
     }
 
+    pub(crate) fn choice_count(&self) -> usize {
+        self.choices.len()
+    }
+
+    /// Whether two choices have the same values on the axes that are not searched.
+    pub(crate) fn have_same_group_cell(&self, a: u32, b: u32) -> bool {
+        let [a, b] = [a, b].map(|it| self.group_of(&self.choices[it as usize]).cell);
+        a == b
+    }
+
     /// The choices of one cell and load have the same rank.
     pub(crate) fn rank_of(&self, choice: u32) -> u32 {
         self.ranks[choice as usize]
@@ -219,11 +249,16 @@ impl Adaptive {
     }
 
     /// The choices whose samples of a metric stand for their group, each with that group's values.
-    pub(crate) fn judged_choices(&self, is_best_metric: bool) -> BTreeMap<usize, Parameters> {
+    /// With `or_nearest`, a search in which no cell meets the objectives gives the nearest.
+    pub(crate) fn judged_choices(
+        &self,
+        is_best_metric: bool,
+        or_nearest: bool,
+    ) -> BTreeMap<usize, Parameters> {
         let of_group = |(group, choices): (Group, Choices)| {
             let judged = match self.spec().capacity {
                 Some(_) => self.choices_at_capacity(&choices),
-                None => search::choices_of_best(self.spec(), &choices, is_best_metric),
+                None => search::choices_of_best(self.spec(), &choices, is_best_metric, or_nearest),
             };
             let values = self.fixed_values(&group.cell);
             Vec::from_iter(judged.iter().map(|(at, _)| (*at, values.clone())))
@@ -234,32 +269,19 @@ impl Adaptive {
     /// Whether a step that fails for this reason tells something of its cell or its load. Any other
     /// failure fails the Run.
     pub(crate) fn learns_from(&self, reason: Reason) -> bool {
-        match reason {
-            Reason::Error
-            | Reason::OOMKilled
-            | Reason::Timeout
-            | Reason::Disrupted
-            | Reason::NoResult
-            | Reason::ServiceEnded => true,
-            Reason::Lost
-            | Reason::Deleted
-            | Reason::Cancelled
-            | Reason::Superseded
-            | Reason::ImageChanged
-            | Reason::Unavailable
-            | Reason::NameTaken => false,
-            // A setting may be one that cannot start, but a load that never ran has shown nothing.
-            _ => self.spec().search.is_some(),
-        }
+        // A setting may be one that cannot start, but a load that never ran has shown nothing.
+        WHILE_RUNNING.contains(&reason)
+            || self.spec().search.is_some() && AT_START.contains(&reason)
     }
 
     /// Choices that show each group and, as far as there is room, each value of each axis.
     pub(crate) fn preview(&self) -> Vec<Choice> {
         let groups = self.all_groups().into_keys();
+        let budget = self.budget(groups.len());
         let Some(capacity) = &self.spec().capacity else {
             return groups
                 .enumerate()
-                .flat_map(|(at, it)| self.preview_search(&it, at == 0))
+                .flat_map(|(at, it)| self.preview_search(&it, if at == 0 { budget } else { 0 }))
                 .collect();
         };
         let at_ends = |group: Group| {
@@ -271,26 +293,35 @@ impl Adaptive {
         groups.flat_map(at_ends).collect()
     }
 
-    /// A group in which no trial has run to its end is broken, and has measured nothing.
+    /// A group in which no cell works, or not even the lowest load, is broken.
     fn failure(&self) -> Option<Decision> {
-        let has_failed = |it: &(usize, &Choice)| it.1.outcome == Some(ChoiceOutcome::Failed);
-        let mut groups = self.groups().into_iter();
-        let (group, choices) = groups.find(|(_, all)| all.iter().all(has_failed))?;
+        let is_broken = |(_, choices): &(Group, Choices)| match self.spec().capacity {
+            Some(_) => self.is_unmeasured_at_from(choices),
+            None => search::has_no_working_cell(choices),
+        };
+        let (group, choices) = self.groups().into_iter().find(is_broken)?;
+        let first = choices.iter().find(|it| it.1.is_unmeasured())?.1;
+        let what = match first.load {
+            Some(_) => "not even the lowest load works",
+            None => "none of the cells that were tried works",
+        };
         let build = self.build_name(&group).map(|it| format!("build {it}"));
         let values = self.fixed_values(&group.cell);
         let of = match build.into_iter().chain(pairs(&values)).join(", ") {
             label if label.is_empty() => label,
-            label => format!(" of {label}"),
+            label => format!(" for {label}"),
         };
-        let (count, first) = (choices.len(), choices[0].1);
-        let message = format!(
-            "all {count} trials{of} failed, the first in step {}",
-            first.cause
-        );
-        Some(Decision::Fail(
-            first.reason.unwrap_or(Reason::Error),
-            message,
-        ))
+        let (reason, cause) = match first.outcome {
+            Some(ChoiceOutcome::NoData) => (
+                Reason::NoResult,
+                format!("objective {} has no value to judge", first.objective),
+            ),
+            _ => (
+                first.reason.unwrap_or(Reason::Error),
+                format!("step {} fails", first.step),
+            ),
+        };
+        Some(Decision::Fail(reason, format!("{what}{of}: {cause}")))
     }
 }
 
@@ -299,10 +330,11 @@ impl Strategy for Adaptive {
     fn max_trials(&self) -> u64 {
         let spec = self.spec();
         let of_search = spec.search.as_ref().map(|it| u64::from(it.trials()));
-        1 + of_search.unwrap_or_else(|| {
+        let most = of_search.unwrap_or_else(|| {
             let groups = self.sweep.cells.len() as u64 * u64::from(self.sweep.build_count());
             groups.saturating_mul(capacity::max_trials(spec))
-        })
+        });
+        most.saturating_add(1)
     }
 
     /// No cell has to be measured any number of times.
@@ -364,7 +396,7 @@ impl Strategy for Adaptive {
             .iter()
             .map(|(group, choices)| match self.spec().capacity {
                 Some(_) => Vec::from_iter(self.next_load(group, choices, observed)),
-                None => self.next_cells(group, choices, (count, at_once), observed.seed),
+                None => self.next_cells(group, choices, (count, at_once), observed),
             });
         let turns = parallelism.min(MAX_GROUPS_AT_ONCE).max(self.builds().len());
         let next = next.filter(|it| !it.is_empty()).take(turns).concat();

@@ -10,9 +10,13 @@ use benchfold_statistics::{Dimension, Point, SampleStats, Search, SearchTrial, S
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Adaptive, Choices, Group};
+use super::{AT_START, Adaptive, Choices, Group};
 use crate::metric::as_direction;
+use crate::strategy::Observations;
 use crate::template::as_text;
+
+/// A search gives up if so many trials at its beginning cannot even start.
+const MAX_FAILED_STARTS: usize = 10;
 
 /// Numbers are in order, and so are quantities such as `256Mi`. Anything else is a category.
 fn dimension(axis: &Axis) -> Dimension {
@@ -68,7 +72,7 @@ impl<'a> Tried<'a> {
     }
 
     fn has_failed(&self) -> bool {
-        (self.0.iter()).any(|it| it.1.outcome == Some(ChoiceOutcome::Failed))
+        self.0.iter().any(|it| it.1.is_unmeasured())
     }
 
     fn is_eligible(&self) -> bool {
@@ -120,16 +124,21 @@ fn ranking<'a>(spec: &ScenarioSpec, choices: &Choices<'a>) -> Vec<Tried<'a>> {
     cells
 }
 
+pub(super) fn has_no_working_cell(choices: &Choices) -> bool {
+    Tried::all(choices).iter().all(Tried::has_failed)
+}
+
 /// The trials of the best cell or, if no cell meets the objectives, of the one that comes nearest.
 pub(super) fn choices_of_best<'a>(
     spec: &ScenarioSpec,
     choices: &Choices<'a>,
     is_best_metric: bool,
+    or_nearest: bool,
 ) -> Choices<'a> {
     let excess = |it: &Tried| it.last().excess.unwrap_or(f64::MAX);
     let running = Tried::all(choices)
         .into_iter()
-        .filter(|it| !it.has_failed());
+        .filter(|it| or_nearest && !it.has_failed());
     match ranking(spec, choices).into_iter().next() {
         Some(best) if is_best_metric => best.latest(),
         Some(best) => best.0,
@@ -182,7 +191,7 @@ impl Adaptive {
     }
 
     /// The measured trials that each of so many groups gets.
-    fn budget(&self, groups: usize) -> usize {
+    pub(super) fn budget(&self, groups: usize) -> usize {
         let all = self.spec().search.as_ref().map_or(0, |it| it.trials());
         (all as usize / groups.max(1)).saturating_sub(self.spec().warmup as usize)
     }
@@ -190,7 +199,7 @@ impl Adaptive {
     fn with_search<T>(
         &self,
         (group, choices): (&Group, &Choices),
-        (budget, seed): (usize, u64),
+        (budget, is_compared, seed): (usize, bool, u64),
         ask: impl FnOnce(&Search) -> T,
     ) -> Option<T> {
         let trial = |(_, choice): &(usize, &Choice)| {
@@ -212,6 +221,7 @@ impl Adaptive {
             better: as_direction(spec.best.as_ref()?.better),
             budget,
             repetitions: spec.repetitions.unwrap_or(1) as usize,
+            is_compared,
             // All groups begin with the same cells, which can then be compared.
             seed: spec.search.as_ref()?.seed.unwrap_or(seed),
             trials: &choices.iter().map(trial).collect_vec(),
@@ -223,11 +233,18 @@ impl Adaptive {
         group: &Group,
         choices: &Choices,
         (groups, at_once): (usize, usize),
-        seed: u64,
+        observed: &Observations,
     ) -> Vec<Choice> {
-        let next = self.with_search((group, choices), (self.budget(groups), seed), |it| {
-            it.next(at_once)
-        });
+        // Each trial that cannot start may take minutes to show it.
+        let is_stuck = |it: &(usize, &Choice)| it.1.reason.is_some_and(|it| AT_START.contains(&it));
+        if choices.len() >= MAX_FAILED_STARTS && choices.iter().all(is_stuck) {
+            return Vec::new();
+        }
+        let next = self.with_search(
+            (group, choices),
+            (self.budget(groups), observed.is_compared, observed.seed),
+            |it| it.next(at_once),
+        );
         let next = next.into_iter().flatten();
         Vec::from_iter(next.map(|(point, stage)| self.choice_at(group, point, stage)))
     }
@@ -235,7 +252,7 @@ impl Adaptive {
     pub(super) fn importances(&self, seed: u64) -> Vec<Importance> {
         let of_group = |(group, choices): (Group, Choices)| {
             let shares =
-                self.with_search((&group, &choices), (0, seed), |it| it.importance())??;
+                self.with_search((&group, &choices), (0, false, seed), |it| it.importance())??;
             Some(Importance {
                 first: choices[0].0 as u32,
                 shares: Vec::from_iter(shares.iter().map(|it| (it * 100.0).round() / 100.0)),
@@ -244,8 +261,8 @@ impl Adaptive {
         self.groups().into_iter().filter_map(of_group).collect()
     }
 
-    /// One cell or, for the `first` group, enough to have each listed value and the ranges' ends.
-    pub(super) fn preview_search(&self, group: &Group, is_first: bool) -> Vec<Choice> {
+    /// One cell, or up to `most`: enough to have each listed value and the ranges' ends.
+    pub(super) fn preview_search(&self, group: &Group, most: usize) -> Vec<Choice> {
         let axes = self
             .spec()
             .searched_axes()
@@ -253,10 +270,8 @@ impl Adaptive {
             .map(|it| it.0)
             .collect_vec();
         let shown = |axis: &Axis| axis.range.map_or(axis.values.len(), |_| 2);
-        let count = axes.iter().map(|it| shown(it)).max().filter(|_| is_first);
-        let count = count
-            .unwrap_or(0)
-            .min(self.budget(self.group_count() as usize));
+        let count = axes.iter().map(|it| shown(it)).max();
+        let count = count.unwrap_or(0).min(most);
         let wanted = |turn: usize| {
             let value = |axis: &&Axis| match axis.range {
                 Some(_) => turn % 2 * (axis.values.len() - 1),
@@ -289,13 +304,16 @@ impl Adaptive {
                     && both.is_some_and(|(a, b)| is_ahead(a.mean, b.mean) && a.differs_from(&b))
             };
             let mut rejected = Tried::all(&choices);
-            rejected
-                .retain(|it| !it.has_failed() && !it.is_eligible() && is_ahead(mean(&it.0), value));
+            rejected.retain(|it| {
+                !it.is_eligible() && stats(&it.0).is_some_and(|it| is_ahead(it.mean, value))
+            });
             rejected.sort_by(|a, b| loss(spec, mean(&a.0)).total_cmp(&loss(spec, mean(&b.0))));
             let mut rejected = rejected.iter().map(|it| RejectedCell {
                 parameters: self.values_of(it.0[0].0),
                 value: mean(&it.0),
-                objective: it.last().cause.clone(),
+                objective: (it.0.iter().map(|it| it.1).find(|it| it.is_unmeasured()))
+                    .unwrap_or(it.last())
+                    .cause(),
             });
             let importance = self
                 .importance

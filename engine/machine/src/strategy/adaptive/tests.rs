@@ -49,11 +49,15 @@ fn by_query(provider: fn(&Query) -> Outcome) -> Harness {
 }
 
 #[test]
-fn a_query_limits_the_capacity_and_its_answers_outlive_the_log() {
+fn a_query_limits_the_capacity_and_neither_an_edit_nor_a_lost_log_changes_it() {
     let mut harness = by_query(|it| Outcome::Answered(Answer::Value(it.text.parse().unwrap())));
     harness.measure("qps", 1.0);
     assert_eq!(status(&harness).common.reason, Some(Reason::WaitingForData));
     harness.wait(31);
+    harness.apply(
+        Kind::AnalysisDefinition,
+        &json!({"objectives": [{"name": "duration"}]}),
+    );
     harness.lose_log(Policy::default(), |_| true);
     let status = finish(&mut harness, || 1.0);
     let loads = Vec::from_iter(status.progress.choices.iter().map(|it| it.queries[0].value));

@@ -103,38 +103,35 @@ fn importance(report: &Report, best: &BestCell, width: Width) -> Markup {
 }
 
 fn curve(report: &Report, curve: &LoadCurve, width: Width) -> Markup {
-    let points = curve
-        .loads
-        .iter()
-        .enumerate()
-        .filter_map(|(at, (_, samples))| {
-            let value = SampleStats::of(samples)?.mean;
-            Some((
-                at,
-                Estimate {
-                    value,
-                    interval: None,
-                    samples,
-                },
-            ))
-        });
+    // The chart has categories, so the axis is cut into a few hundred round steps from 0.
+    let highest = curve.loads.last().map_or(1.0, |it| it.0);
+    let exponent = (highest / 100.0).log10().floor();
+    let slot = |load: f64| (load / 10f64.powf(exponent)).round() as usize;
+    let load_at = |slot: usize| format!("{slot}e{exponent}").parse().unwrap_or(0.0);
+    let points = curve.loads.iter().filter_map(|(load, samples)| {
+        let value = SampleStats::of(samples)?.mean;
+        Some((
+            slot(*load),
+            Estimate {
+                value,
+                interval: None,
+                samples,
+            },
+        ))
+    });
     let mut line = Series::new(String::new(), points.collect());
     let capacity = curve.capacity.value;
-    let edge = curve.loads.iter().position(|it| it.0 > capacity);
     let text = format!("capacity {}", json_number(capacity));
     line.shift_labels
-        .extend(edge.filter(|_| capacity > 0.0).map(|at| (at, text)));
+        .extend((capacity > 0.0).then(|| (slot(capacity), text)));
     let bounds = target_bounds(&curve.objective.target);
+    let slots = 0..=slot(1.03 * highest);
     let chart = LineChart {
         unit: &curve.unit,
-        categories: Vec::from_iter(curve.loads.iter().map(|it| json_number(it.0).to_string())),
+        categories: Vec::from_iter(slots.map(|it| json_number(load_at(it)).to_string())),
         lines: vec![line],
         bounds: bounds.map(|(name, it)| (name, it.value())).collect(),
     };
     let name = report.spec.capacity.as_ref().map_or("", |it| &it.parameter);
-    chart.figure(
-        &curve.title,
-        &format!("at each {name} that was tried"),
-        width,
-    )
+    chart.figure(&curve.title, &format!("by {name}"), width)
 }

@@ -135,7 +135,7 @@ fn failures(report: &Report, options: RenderOptions) -> Markup {
     let failures = report.failures();
     html! {
         @for failure in failures.iter().take(options.max_plots) {
-            section.card.bad {
+            section.card.(if report.expects_failures() { "neutral" } else { "bad" }) {
                 h2 { "Failed: " (safe_line(failure.title())) }
                 p { (safe_line(&failure.cause)) }
                 @if !failure.output.is_empty() { pre tabindex="0" { (failure.output) } }

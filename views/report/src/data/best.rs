@@ -70,12 +70,12 @@ pub(crate) fn describe(
 fn search_notes(best: &BestCell) -> String {
     let mut notes = match best.verified {
         0 => ". The search did not get to measure it again, so its value may be lucky".to_owned(),
-        1 => ". Only its own value is free of luck, being that of 1 trial after it was chosen"
-            .to_owned(),
-        count => format!(
-            ". Only its own value is free of luck, being the mean of {count} trials after it was chosen"
-        ),
+        1 => ". Its value is that of 1 trial after it was chosen".to_owned(),
+        count => format!(". Its value is the mean of {count} trials after it was chosen"),
     };
+    if best.verified > 0 && best.tied {
+        notes += "; the other's may be lucky";
+    }
     let large = best.importance.iter().filter(|it| it.share >= MIN_SHARE);
     let large = large
         .map(|it| format!("{} {:.0}%", it.name, it.share * 100.0))

@@ -36,19 +36,27 @@ pub(crate) fn extend(manifests: &mut [Manifest], random: &mut Random) -> bool {
         .into_iter()
         .flatten();
     let queries = Vec::from_iter(queries.filter(|it| it["query"].is_string()).cloned());
-    if random.percent(50) && (axes.is_empty() || !has_builds) {
+    if random.percent(60) && (axes.is_empty() || !has_builds) {
         axes.iter_mut().for_each(|it| it["optimize"] = json!(false));
         let mut objectives = [vec![fast], queries].concat();
         objectives.extend(
             (has_builds && random.percent(40))
                 .then(|| json!({"name": "capacity", "regression": {}})),
         );
-        if spec["analysis"].is_object() || random.percent(70) {
+        if spec["analysis"].is_object() || random.percent(55) {
             spec["analysis"] =
                 json!({"objectives": objectives, "ingestionDelay": "2s", "deadline": "40s"});
         }
         let (from, to) = random
-            .pick([(1, 3), (2, 20), (4, 30), (8, 9), (12, 14), (12, 20), (2, 5)])
+            .pick([
+                (2, 5),
+                (3, 6),
+                (4, 20),
+                (5, 30),
+                (8, 24),
+                (12, 20),
+                (12, 14),
+            ])
             .unwrap_or((1, 3));
         spec["capacity"] = json!({"parameter": LOAD, "from": from, "to": to, "resolution": "30%"});
         set_random_fields(random, spec, [(50, "repetitions", json!(1))]);

@@ -119,7 +119,6 @@ impl World {
     ) -> CheckResult {
         let (progress, phase) = (&status.progress, status.common.phase);
         let jobs = self.jobs_by_choice(run, spec, status);
-        let mut is_disturbed = false;
         for (choice, jobs) in progress.choices.iter().zip(&jobs) {
             let values = values_of(spec, choice);
             let is_excluded = spec.exclude.iter().any(|it| has_values(&values, it));
@@ -152,8 +151,6 @@ impl World {
             let is_right =
                 !has_failed || choice.outcome.is_none_or(|it| it == ChoiceOutcome::Failed);
             Invariant::Judged.require(is_right, "counts a trial that failed")?;
-            let (_, crashes) = load_limits(is_slow(run) && build.is_none_or(|it| it != "base"));
-            is_disturbed |= choice.is_unmeasured() && choice.load <= Some(crashes);
         }
         let is_explained = match phase {
             Phase::Succeeded => {
@@ -187,7 +184,6 @@ impl World {
                     .require(last <= Some(search.trials()), "goes over its trials")?;
                 self.check_best_cells(spec, status)
             }
-            None if is_disturbed => Ok(()),
             None => self.check_capacities(run, spec, status),
         }
     }
@@ -225,7 +221,7 @@ impl World {
         Ok(())
     }
 
-    /// The simulated limits have no noise, so without other failures each must be found.
+    /// The simulated limits have no noise, so only accidents may keep one from being found.
     fn check_capacities(
         &mut self,
         run: Uid,
@@ -259,6 +255,15 @@ impl World {
                 Some(_) => (slows, SPEED),
                 None => (crashes, "step load"),
             };
+            let choices = status.progress.choices.iter();
+            let accidents = choices
+                .filter(|it| it.is_unmeasured() && it.load <= Some(crashes))
+                .collect_vec();
+            // Several can use up the trials.
+            if accidents.len() > 3 || accidents.iter().any(|it| it.load == found.fails_at) {
+                Invariant::Judged.require(found.value <= limit, "finds too high a capacity")?;
+                continue;
+            }
             let is_right = match found.fails_at {
                 _ if limit >= test.to => found.value == test.to && found.limited_by == "to",
                 _ if limit < test.from => found.value == 0.0 && found.limited_by == "from",

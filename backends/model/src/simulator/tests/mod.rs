@@ -39,7 +39,7 @@ pub(super) fn world_of(seed: u64) -> World {
             if manifests.iter().any(|it| it.kind == Kind::MetricsProvider) {
                 25
             } else {
-                8
+                11
             },
         )
         && generator::adaptive::extend(&mut manifests, &mut other);

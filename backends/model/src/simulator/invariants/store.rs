@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::about;
 use super::investigations::alert_of;
-use crate::simulator::environment::output::{MARKER, SPEED};
+use crate::simulator::environment::output::{MARKER, SETTING, SPEED};
 use crate::simulator::environment::store::level_of;
 use crate::simulator::history::Channel;
 use crate::simulator::{CheckResult, Invariant, Pid, World};
@@ -296,8 +296,16 @@ impl World {
         if spec.builds.len() > 1 || measured.progress.failure.is_some() {
             return None;
         }
+        // A search is judged by its best cell, in a few samples.
+        let speed = match (&spec.search, &measured.summary.best[..]) {
+            (None, _) => speed.median,
+            (Some(_), [best]) if best.parameters.0.get(SETTING).is_some_and(|it| it == 5) => {
+                best.value
+            }
+            (Some(_), _) => return None,
+        };
         let level = level_of(&scope_of_run(run, spec).on_branch(branch));
-        let expected = level.map(|level| match speed.median / level {
+        let expected = level.map(|level| match speed / level {
             ..0.75 => Comparison::Regression,
             1.25.. => Comparison::Improvement,
             _ => Comparison::Unchanged,

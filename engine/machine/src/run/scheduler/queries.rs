@@ -23,33 +23,30 @@ impl Scheduler<'_, '_> {
         };
         let windows =
             analysis::windows::over_trials(criteria, state, self.run, self.progress, experiment);
-        let mut values = Vec::new();
-        for window in windows {
-            let mut objectives = criteria.objectives.iter();
-            let objective = objectives.find(|it| it.name == window.objective);
-            let Some((objective, job)) = objective.zip(window.job.filter(|it| trials.contains(it)))
-            else {
-                continue;
-            };
-            if let Some(cause) = window.no_data {
-                return Err(Report::ended(Reason::Lost, cause));
-            }
-            let (name, provider) = (
-                &objective.name,
-                objective.provider.as_deref().unwrap_or_default(),
-            );
-            let id = format!("{job}.{name}");
+        let asked = Vec::from_iter(windows.iter().filter_map(|window| {
+            let objective = criteria
+                .objectives
+                .iter()
+                .find(|it| it.name == window.objective)?;
+            let provider = objective.provider.as_deref()?;
             let delay = (spec.ingestion_delay)
                 .unwrap_or_else(|| state.ingestion_delay(&meta.namespace, provider));
-            let due = window.to + delay;
+            let job = window.job.filter(|it| trials.contains(it))?;
+            Some((objective, provider, job, window, window.to + delay))
+        }));
+        if let Some(cause) = asked.iter().find_map(|it| it.3.no_data.clone()) {
+            return Err(Report::ended(Reason::Lost, cause));
+        }
+        let due = asked.iter().map(|it| it.4).max();
+        if due.is_some_and(|it| !self.planner.has_passed(it)) {
+            let message = "waiting for the providers to take in the last trial's data";
+            return Err(Report::waiting(Reason::WaitingForData, message));
+        }
+        let mut values = Vec::new();
+        for (objective, provider, job, window, due) in asked {
+            let id = format!("{job}.{}", objective.name);
             let answer = match state.notes(meta.uid).answers.get(&id) {
                 Some((_, answer)) => Ok(answer.clone()),
-                None if !self.planner.has_passed(due) => {
-                    let message = format!(
-                        "MetricsProvider {provider} gets {delay} to take in the last trial's data"
-                    );
-                    return Err(Report::waiting(Reason::WaitingForData, message));
-                }
                 None => QueryRequest {
                     id: id.clone(),
                     provider,
@@ -64,7 +61,7 @@ impl Scheduler<'_, '_> {
                 Ok(Answer::Value(value)) => values.push((
                     job,
                     QueryValue {
-                        objective: name.clone(),
+                        objective: objective.name.clone(),
                         value,
                     },
                 )),

@@ -115,10 +115,12 @@ fn loss(spec: &ScenarioSpec, value: f64) -> f64 {
 /// stayed in the race the longest.
 fn ranking<'a>(spec: &ScenarioSpec, choices: &Choices<'a>) -> Vec<Tried<'a>> {
     let mut cells = Tried::all(choices);
+    let is_verified = |it: &Tried| it.last().stage == Some(SearchStage::Verify);
+    // The race counts even if its winner has failed since.
+    let is_race_over = cells.iter().any(is_verified);
     cells.retain(Tried::is_eligible);
     cells.sort_by(|a, b| loss(spec, mean(&a.0)).total_cmp(&loss(spec, mean(&b.0))));
-    let is_verified = |it: &Tried| it.last().stage == Some(SearchStage::Verify);
-    if cells.iter().any(is_verified) {
+    if is_race_over {
         cells.sort_by_cached_key(|it| std::cmp::Reverse((is_verified(it), it.repeated().len())));
     }
     cells

@@ -217,7 +217,12 @@ impl Redactor {
         *value = match rule {
             Rule::Keep | Rule::ParameterName => return,
             Rule::Redact if keywords::is_keyword(text.trim()) => text.trim().into(),
-            Rule::Redact | Rule::Indicator if let Some(known) = self.messages.get(text) => {
+            Rule::Redact if let Some(known) = self.messages.get(text) => json!(known),
+            // A series of the same name loses its metric, which an indicator is found by.
+            Rule::Indicator
+                if let Some(known) = self.messages.get(text)
+                    && !known.ends_with(HIDDEN) =>
+            {
                 json!(known)
             }
             Rule::Redact => HIDDEN.into(),
@@ -389,4 +394,20 @@ pub(crate) fn skeleton(action: &Action) -> Value {
 /// The event reader decodes values in the same way, so the large decoders are compiled only once.
 fn from_value<T: serde::de::DeserializeOwned>(value: &Value) -> Option<T> {
     benchfold_events::decode(value, &Default::default()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_indicator_keeps_its_metric_beside_a_series_of_the_same_name() {
+        let mut redactor = Redactor::default();
+        redactor.steps.insert("load".to_owned());
+        let (mut series, mut indicator) = (json!("load/rps"), json!("load/rps"));
+        redactor.apply(Rule::Series, &mut series);
+        redactor.learn_messages(&indicator, &series);
+        redactor.apply(Rule::Indicator, &mut indicator);
+        assert_eq!([series, indicator], ["load/[hidden]", "load/rps"]);
+    }
 }

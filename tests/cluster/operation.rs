@@ -137,6 +137,35 @@ fn a_config_map_triggers_a_run_that_waits_for_a_lock_and_labels_and_restores_the
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_search_labels_the_node_with_each_profile_that_it_chooses() {
+    const TRIALS: usize = 5;
+    let _node = NODE.lock();
+    let lab = Lab::without_controller();
+    lab.start_controller_with(&["--node-tuning"]);
+    let script = r#"hold {{ trial }}; echo '{"qps": {{ 200 if profile == "fast" else 100 }} }'"#;
+    let profiles = ["quiet", "fast", "slow"];
+    let best = json!({"step": "load", "metric": "qps", "better": "higher"});
+    let spec = tuned(&lab, lab.measured_step("load", script), &profiles)
+        .with("/search", json!({"trials": TRIALS, "seed": 1}))
+        .with("/best", best);
+    let before = marks();
+    lab.apply(&lab.manifest("Scenario", "test", spec));
+    let labels = Vec::from_iter((1..=TRIALS).map(|trial| {
+        lab.wait_for_starts(trial);
+        let label = marks()[0][PROFILE].take();
+        lab.release(&trial.to_string());
+        label
+    }));
+    let run = lab.finished_run("test", 1);
+    let choices = run.items("/status/progress/choices").iter();
+    let chosen = choices.map(|it| profiles[it["cell"][0].as_u64().unwrap() as usize]);
+    assert_eq!(labels, Vec::from_iter(chosen));
+    assert_eq!(run["status"]["best"][0]["parameters"]["profile"], "fast");
+    assert_eq!(marks(), before);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn tuning_needs_the_administrator_and_waits_for_what_tuned_reports() {
     let _node = NODE.lock();
     let lab = Lab::new();

@@ -221,16 +221,19 @@ fn a_search_in_which_nothing_runs_fails() {
 
 #[test]
 fn a_winner_that_fails_late_is_named_and_a_search_of_only_such_cells_fails() {
+    let best_of = |script: &str| {
+        let script = format!("[ {{{{ trial }}}} != 30 ] || exit 1; {script}");
+        let best =
+            status(search(json!({"steps": [measuring("load", &script)]})), 0)["best"][0].take();
+        assert_eq!(best["verified"], json!(null));
+        assert_eq!(best["rejected"][0]["objective"], "step load");
+        best
+    };
+    assert_eq!(best_of(PEAK)["value"], 990.0);
     // First samples are lucky, so a cell that was measured once must not take the winner's place.
-    let lucky = PEAK.replace("1000", "{{ 1100 if benchfold.repetition == 1 else 1000 }}");
-    let script = format!("[ {{{{ trial }}}} != 30 ] || exit 1; {lucky}");
-    let best = &status(search(json!({"steps": [measuring("load", &script)]})), 0)["best"][0];
-    assert_eq!(
-        (&best["value"], &best["verified"]),
-        (&json!(1000.0), &json!(null))
-    );
+    let best = best_of(&PEAK.replace("1000", "{{ 1100 if benchfold.repetition == 1 else 1000 }}"));
+    assert_eq!(best["value"], 1000.0);
     assert_eq!(best["parameters"], json!({"threads": 12, "mode": "b"}));
-    assert_eq!(best["rejected"][0]["objective"], "step load");
     let script = format!("[ {{{{ benchfold.repetition }}}} = 1 ] || exit 1; {PEAK}");
     status(
         search(json!({"steps": [measuring("load", &script)], "repetitions": 2})),

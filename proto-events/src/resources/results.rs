@@ -178,6 +178,8 @@ pub enum Parser {
     Json,
     /// The named groups of `patterns`.
     Regex,
+    /// BenchmarkDotNet's summary table, or its JSON or CSV export.
+    Benchmarkdotnet,
     /// EEMBC CoreMark.
     Coremark,
     /// Criterion.rs, and Rust's own bench harness.
@@ -190,6 +192,10 @@ pub enum Parser {
     GoogleBenchmark,
     /// `gmx mdrun`.
     Gromacs,
+    /// GuideLLM's JSON report.
+    Guidellm,
+    /// HdrHistogram's interval logs and percentile tables.
+    HdrHistogram,
     /// hyperfine, as text or JSON.
     Hyperfine,
     /// iperf3, as text or JSON.
@@ -200,12 +206,18 @@ pub enum Parser {
     K6,
     /// HPL, HPC Challenge and Intel's LINPACK.
     Linpack,
+    /// Locust's statistics, as text, CSV or JSON.
+    Locust,
     /// MLPerf Inference's LoadGen summary.
     Mlperf,
+    /// oha, as text or JSON.
+    Oha,
     /// The OSU micro-benchmarks.
     Osu,
     /// PostgreSQL's pgbench.
     Pgbench,
+    /// pytest-benchmark, as text or JSON.
+    PytestBenchmark,
     /// redis-benchmark and valkey-benchmark, as text or CSV.
     RedisBenchmark,
     /// stress-ng with `--metrics`.
@@ -214,6 +226,10 @@ pub enum Parser {
     Sysbench,
     /// A shell's `time`, or GNU, BSD or BusyBox time.
     Time,
+    /// vegeta's report or its results, as text, CSV or JSON.
+    Vegeta,
+    /// `vllm bench serve`, as text or JSON.
+    Vllm,
     /// wrk and wrk2.
     Wrk,
 }

@@ -1,0 +1,14 @@
+//! Vllm.
+
+use crate::tool_support::*;
+
+#[derive(Default)]
+pub(super) struct Vllm;
+
+impl Tool for Vllm {
+    const LOOKS_FOR: &str = "";
+    const ORDER: &str = "";
+    const METRICS: MetricTable = &[];
+
+    fn parse_line(&mut self, _line: &str, _sink: &mut MetricSink) {}
+}

@@ -257,6 +257,7 @@ impl OutputReader {
         let (text, cut) = self.tail.map_or(uncaptured, Tail::finish);
         Output {
             metrics: measured.into_iter().map(|it| it.metric).collect(),
+            distributions: Vec::new(),
             no_result,
             text,
             cut: cut || !whole,

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, History, Metric, Object, OutputRequest, ProbeResult, SeriesBaseline, Span, Version,
-    is_default,
+    Answer, Distribution, History, Metric, Object, OutputRequest, ProbeResult, SeriesBaseline,
+    Span, Version, is_default,
 };
 
 /// The result of an action.
@@ -81,6 +81,9 @@ pub struct Output {
     /// What the parser found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<Metric>,
+    /// The histograms behind those of `metrics` that are percentiles, if the tool gave any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub distributions: Vec<Distribution>,
     /// Why the output does not count as a success: what the parser did not find, or an error in it.
     /// If `metrics` is set too, the tool measured, but failed a threshold of its own.
     #[serde(skip_serializing_if = "is_default")]

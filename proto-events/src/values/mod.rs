@@ -5,6 +5,7 @@ mod decode;
 mod field_path;
 mod fingerprint;
 mod glob;
+mod histogram;
 mod indexes;
 pub mod json;
 mod labels;
@@ -17,6 +18,7 @@ mod span;
 mod template_usage;
 
 pub use self::{
-    cause::*, decode::*, field_path::*, fingerprint::*, glob::*, indexes::*, labels::*, metric::*,
-    parameters::*, quantity::*, reduce::*, samples::*, span::*, template_usage::*,
+    cause::*, decode::*, field_path::*, fingerprint::*, glob::*, histogram::*, indexes::*,
+    labels::*, metric::*, parameters::*, quantity::*, reduce::*, samples::*, span::*,
+    template_usage::*,
 };

@@ -4,7 +4,7 @@ ARG BENCHFOLD_IMAGE
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
-    cargo build --release --locked --bin benchfold && deploy/image --files target/release/benchfold /image
+    cargo build --release --locked --bins && deploy/image --files target/release/benchfold /image
 
 # The same files and settings as `deploy/image` gives without Docker.
 FROM scratch

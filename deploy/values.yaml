@@ -1,4 +1,4 @@
-# The controller's image. Empty means benchfold:VERSION.
+# The controller's image, from which steps also get the agent. Empty means benchfold:VERSION.
 image: ""
 imagePullSecrets: []
 
@@ -27,6 +27,12 @@ store:
   # Or it is in PostgreSQL, at the URL in this Secret, whose other keys are files in /etc/benchfold-store.
   secretName: ""
   secretKey: url
+# Keep every attempt's output and files at s3://BUCKET/PREFIX. The Secret's keys become variables:
+# AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, and perhaps AWS_REGION or AWS_ENDPOINT_URL.
+artifacts:
+  url: ""
+  secretName: ""
+  maxAge: 30d
 # More than one need PostgreSQL.
 replicas: 1
 

@@ -48,6 +48,14 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    // The rest is a user's command, whose exit code is passed on.
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments
+        .next()
+        .is_some_and(|it| it == benchfold_local::AGENT)
+    {
+        return benchfold_agent::main(arguments.collect());
+    }
     let cli = Cli::parse();
     let format = match &cli.command {
         commands::Command::Controller(controller) => controller.log_format,

@@ -58,8 +58,12 @@ securityContext: {{ toJson $context }}
 {{- end }}
 {{- end }}
 
+{{- define "benchfold.image" -}}
+{{ or .Values.image (print "benchfold:" .Chart.AppVersion) | quote }}
+{{- end }}
+
 {{- define "benchfold.container" -}}
-image: {{ or .Values.image (print "benchfold:" .Chart.AppVersion) | quote }}
+image: {{ include "benchfold.image" . }}
 resources: {{ toJson .Values.resources }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:

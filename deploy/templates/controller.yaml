@@ -4,6 +4,7 @@
 {{- end }}
 {{- $store := include "benchfold.store" . }}
 {{- $storeSecret := and $store .Values.store.secretName }}
+{{- $artifacts := or .Values.artifacts (dict) }}
 {{- $labels := include "benchfold.labels" . }}
 {{- if and .Values.volume.enabled (not $secret) }}
 ---
@@ -83,11 +84,20 @@ spec:
             {{- range .Values.allowDestinations }}
             - {{ print "--allow-destination=" . | quote }}
             {{- end }}
+            {{- if and $artifacts.url $artifacts.maxAge }}
+            - {{ print "--artifacts-max-age=" $artifacts.maxAge | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- if or $secret $store .Values.extraEnv }}
+          {{- with $artifacts.secretName }}
+          envFrom: [{secretRef: {name: {{ quote . }}}}]
+          {{- end }}
           env:
+            - {name: BENCHFOLD_AGENT_IMAGE, value: {{ include "benchfold.image" . }}}
+            {{- with $artifacts.url }}
+            - {name: BENCHFOLD_ARTIFACTS, value: {{ quote . }}}
+            {{- end }}
             {{- if $secret }}
             - name: BENCHFOLD_LOG_URL
               valueFrom: {secretKeyRef: {name: {{ quote $secret }}, key: {{ quote .Values.postgres.secretKey }}}}
@@ -100,13 +110,13 @@ spec:
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
-          {{- end }}
           ports: [{name: metrics, containerPort: 9465}]
           # With six failures, a batch that is merely slow gets another minute to end.
           livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /readyz, port: metrics}, timeoutSeconds: 5}
           volumeMounts:
             - {name: log, mountPath: {{ not $secret | ternary "/var/lib/benchfold" "/etc/benchfold" }}}
+            - {name: tmp, mountPath: /tmp}
             {{- if $storeSecret }}
             - {name: store, mountPath: /etc/benchfold-store}
             {{- end }}
@@ -119,6 +129,8 @@ spec:
           {{- else }}
           emptyDir: {}
           {{- end }}
+        # Outputs wait here on their way to the artifact storage.
+        - {name: tmp, emptyDir: {}}
         {{- with $storeSecret }}
         - {name: store, secret: {secretName: {{ quote . }}}}
         {{- end }}

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod analyze;
+mod artifacts;
 mod bisect;
 mod changes;
 mod compare;
@@ -39,6 +40,8 @@ pub(crate) enum Command {
     Bisect(Box<bisect::Args>),
     /// Print a Run's results as text, HTML, Markdown, CSV, JUnit or JSON
     Report(report::Args),
+    /// List or fetch a Run's raw output and files
+    Artifacts(artifacts::Args),
     /// Show a log as a web page, with plots and time travel
     Ui(ui::Args),
     /// Check a file, and show what would run
@@ -89,6 +92,7 @@ impl Command {
             Self::Alerts(command) => command.execute(),
             Self::Bisect(command) => command.execute(),
             Self::Report(command) => command.execute(),
+            Self::Artifacts(command) => command.execute(),
             Self::Ui(command) => command.execute(),
             Self::Completions(command) => command.execute(),
             Self::Parse(command) => command.execute(),

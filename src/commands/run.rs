@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::checkout;
 use crate::execution::{Backend, RunOutcome, Tracker, kubernetes, local};
 use crate::failure::{Failure, Result};
+use crate::flags::artifacts::ArtifactFlags;
 use crate::flags::cluster::ClusterFlags;
 use crate::flags::history::{HistoryFlags, store_or_variable};
 use crate::flags::overrides::OverrideFlags;
@@ -38,6 +39,8 @@ pub(crate) struct Args {
     log: Option<PathBuf>,
     #[command(flatten)]
     retention: RetentionFlags,
+    #[command(flatten)]
+    artifacts: ArtifactFlags,
     #[command(flatten)]
     settings: OverrideFlags,
     /// How to print the results
@@ -117,6 +120,8 @@ impl Args {
             "scenario/NAME is in a cluster; a local run needs a file"
         } else if is_local && self.replace {
             "--replace needs --backend kubernetes"
+        } else if !is_local && self.artifacts.is_given() {
+            "--artifacts is for local runs; in a cluster the controller keeps them, so start that with --artifacts"
         } else if !is_local && self.store.is_some() {
             "--store is for local runs; in a cluster only the controller writes to the store, so start that with --store"
         } else {
@@ -179,6 +184,7 @@ impl Args {
             self.log.as_deref(),
             self.retention.retention(),
             store,
+            self.artifacts.create()?,
             &mut |_| {},
         )?;
         Ok((items.len(), outcome))

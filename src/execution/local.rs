@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 
+use benchfold_artifacts::Storage as ArtifactStorage;
 use benchfold_core::{Log, LogError, Position, Retention, Runner, Scan};
-use benchfold_events::{Meta, Policy, RunRecord, Span, Storage};
+use benchfold_events::{AgentKind, Meta, Policy, RunRecord, Span, Storage};
 use benchfold_local::{Local, Preflight};
 use benchfold_log::SledLog;
 use benchfold_machine::{Controller, scope_of_run};
@@ -17,6 +18,7 @@ use super::progress::Progress;
 use super::tracker::Tracker;
 use super::{Observer, RunOutcome};
 use crate::failure::{Failure, Result};
+use crate::flags::artifacts;
 use crate::input::work::{WorkItem, WorkSpec};
 use crate::source::object_in;
 use crate::terminal::output;
@@ -32,6 +34,7 @@ pub(crate) fn run(
     log: Option<&Path>,
     retention: Retention,
     store: Option<Location>,
+    artifacts: Option<ArtifactStorage>,
     observer: Observer,
 ) -> Result<RunOutcome> {
     let mut preflight = Preflight::default();
@@ -55,6 +58,10 @@ pub(crate) fn run(
                 "note: {kind} {name} is not stored, as only a Scenario's Runs are"
             ));
         }
+        let mut steps = item.scenario().into_iter().flat_map(|it| it.all_steps());
+        if artifacts.is_none() && steps.any(|(step, _)| !step.artifacts.is_empty()) {
+            output::note("note: no files are kept without --artifacts");
+        }
         if !item.manifest.spec["profile"].is_null() {
             output::note(
                 "note: a Profile lasts only as long as this command, so it has no baseline; compare builds instead",
@@ -70,6 +77,7 @@ pub(crate) fn run(
             items,
             &preflight,
             store,
+            artifacts,
             observer,
         ),
         None => run_into(
@@ -78,6 +86,7 @@ pub(crate) fn run(
             items,
             &preflight,
             store,
+            artifacts,
             observer,
         ),
     }
@@ -89,15 +98,22 @@ fn run_into(
     items: &[WorkItem],
     preflight: &Preflight,
     store: Option<Location>,
+    artifacts: Option<ArtifactStorage>,
     observer: Observer,
 ) -> Result<RunOutcome> {
     let policy = Policy {
         store: store.is_some(),
         kinds: preflight.kinds(),
+        agent: Some(AgentKind::BuiltIn),
+        artifacts: artifacts.as_ref().map(|it| it.location().to_string()),
         ..Policy::default()
     };
-    let backend = Local::new(log.end(), policy)
+    let mut backend = Local::new(log.end(), policy)
         .map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))?;
+    if let Some(storage) = artifacts {
+        artifacts::prune(&storage);
+        backend.keep_artifacts(storage);
+    }
     let runner = Runner::open(log, Utc::now())?.retaining(retention);
     let (sender, interrupts) = mpsc::channel();
     let waker = backend.waker();

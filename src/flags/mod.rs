@@ -1,5 +1,6 @@
 //! The flags and arguments that several commands share.
 
+pub(crate) mod artifacts;
 pub(crate) mod cluster;
 pub(crate) mod history;
 pub(crate) mod listen;

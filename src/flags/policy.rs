@@ -22,7 +22,7 @@ impl PolicyFlags {
             triggers: TriggerKind::ALL.into_iter().filter(is_wanted).collect(),
             kinds: self.allow_kind.iter().cloned().collect(),
             node_tuning: self.node_tuning,
-            store: false,
+            ..Policy::default()
         }
     }
 }

@@ -108,6 +108,7 @@ fn start_job(
     template["metadata"] = json!({"labels": {keys::OWNER_UID: owner.meta().uid, "other": "x"}});
     let several = completions > 1;
     let spec = JobSpec {
+        agent: None,
         backoff_limit: 0,
         backoff_limit_per_index: None,
         completions: several.then_some(completions),

@@ -110,6 +110,8 @@ fn structural(schema: &Value) -> Value {
         let value = match keyword.as_str() {
             // An `Option`. The server drops a null, so it needs no schema.
             "type" => not_null.next().unwrap_or(value).clone(),
+            // Kubernetes has no schema for a choice of types.
+            "anyOf" if not_null.clone().count() > 1 => continue,
             "anyOf" => {
                 if let Some(Value::Object(inner)) = not_null.next().map(structural) {
                     kept = inner.into_iter().chain(kept).collect();
@@ -173,9 +175,10 @@ mod tests {
             let version = &crd["spec"]["versions"][0];
             let fields = properties("", &version["schema"]["openAPIV3Schema"]);
             for (path, field) in &fields {
-                // A quantity is a number or text.
+                // A quantity is a number or text, and `file` a path or a list.
                 let quantities = [
                     "fixedValue",
+                    "results.file",
                     "Bound",
                     "threshold",
                     "capacity.resolution",

@@ -13,7 +13,7 @@ mod node_facts;
 mod shard;
 mod watch;
 
-pub use backend::KubernetesBackend;
+pub use backend::{KubernetesBackend, PodOptions};
 pub use client::{
     DrainAction, LoneRun, RunError, RunSource, RunUpdate, apply, drain, run_and_wait, scenario,
 };

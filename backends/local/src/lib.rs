@@ -2,7 +2,8 @@
 //!
 //! [`Local`] joins the model cluster to a kubelet of its own, so the machine and its log are the
 //! same as on Kubernetes. [`Preflight`] finds beforehand what a host cannot run. The program must
-//! call [`supervise`] when it is started with the argument [`SUPERVISE`].
+//! call [`supervise`] when it is started with the argument [`SUPERVISE`], and
+//! [`benchfold_agent::main`] after [`AGENT`].
 
 mod backend;
 mod environment;
@@ -15,6 +16,7 @@ mod supervisor;
 mod temp_folder;
 
 pub use backend::{Local, Waker};
+pub use pod::AGENT;
 pub use preflight::Preflight;
 pub use supervisor::{SUPERVISE, supervise};
 pub use temp_folder::TempFolder;

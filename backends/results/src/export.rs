@@ -124,7 +124,8 @@ impl Reader<'_> {
     }
 
     pub(crate) fn exported_runs(&self, scope_id: i64) -> Result<Vec<(Commit, StoredRun)>> {
-        let sql = "SELECT c.name, r.time, r.uid, r.name, r.reason, r.message FROM benchfold_runs r
+        let sql = "SELECT c.name, r.time, r.uid, r.name, r.reason, r.message, r.artifacts
+            FROM benchfold_runs r
             JOIN benchfold_commits c ON c.scope_id = r.scope_id AND c.time = r.time
             WHERE r.scope_id = $1 ORDER BY r.time, r.uid";
         self.database.query(sql, &[&scope_id], |row| {
@@ -133,6 +134,7 @@ impl Reader<'_> {
                 name: row.get(3)?,
                 reason: row.get(4)?,
                 message: row.get(5)?,
+                artifacts: row.get(6)?,
             };
             Ok(((row.get(0)?, Position(row.get(1)?).exact_time()), run))
         })

@@ -210,6 +210,9 @@ pub struct Point {
     pub samples: Vec<f64>,
     /// The Runs that gave them.
     pub runs: Vec<String>,
+    /// Where those Runs kept their output and files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<String>,
     /// The environment of its measurements. Where they differ, their values are listed.
     pub environment: Environment,
 }
@@ -230,6 +233,9 @@ pub struct Gap {
     pub reason: String,
     /// Its message, without what that quotes from a spec or an output.
     pub message: String,
+    /// Where it kept its output and files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub artifacts: Option<String>,
 }
 
 /// A Run that the store has.
@@ -239,6 +245,8 @@ pub(crate) struct StoredRun {
     pub(crate) name: String,
     pub(crate) reason: Option<String>,
     pub(crate) message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) artifacts: Option<String>,
 }
 
 /// A lasting change at one commit, in one or more series.

@@ -1,5 +1,7 @@
 //! Reads series, their points and their gaps.
 
+use std::collections::HashMap;
+
 use benchfold_events::{MIN_HASH_DIGITS, Scope, Span, Time, glob_matches, is_same_commit};
 use itertools::Itertools;
 
@@ -151,6 +153,14 @@ impl Reader<'_> {
         };
         let span = [from.unwrap_or(i64::MIN), i64::MAX];
         let all = self.measurements(series.scope_id, series.id, span)?;
+        let sql = "SELECT name, artifacts FROM benchfold_runs
+            WHERE scope_id = $1 AND time >= $2 AND artifacts IS NOT NULL";
+        let places = self
+            .database
+            .query(sql, &[&series.scope_id, &span[0]], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?;
+        let places = HashMap::<String, String>::from_iter(places);
         let point = |of_commit: &[(String, Measurement)]| {
             let each = || of_commit.iter().map(|(_, it)| it);
             let samples = Vec::from_iter(each().flat_map(|it| it.samples.iter().copied()));
@@ -161,6 +171,9 @@ impl Reader<'_> {
                 value: median(&samples),
                 samples,
                 runs: each().filter_map(|it| it.origin.run.clone()).collect(),
+                artifacts: each()
+                    .filter_map(|it| places.get(it.origin.run.as_ref()?).cloned())
+                    .collect(),
                 environment: joined_environment(each()),
             }
         };
@@ -200,7 +213,8 @@ impl Reader<'_> {
 
     /// The Runs that gave no result or not all, by scope and then oldest first.
     pub(crate) fn gaps(&self, filter: &Filter) -> Result<Vec<Gap>> {
-        let sql = "SELECT c.name, r.time, r.name, r.reason, r.message FROM benchfold_runs r
+        let sql =
+            "SELECT c.name, r.time, r.name, r.reason, r.message, r.artifacts FROM benchfold_runs r
             JOIN benchfold_commits c ON c.scope_id = r.scope_id AND c.time = r.time
             WHERE r.scope_id = $1 AND r.reason IS NOT NULL ORDER BY r.time, r.uid";
         let of_scope = |(scope, id): (Scope, i64)| {
@@ -212,6 +226,7 @@ impl Reader<'_> {
                     run: row.get(2)?,
                     reason: row.get(3)?,
                     message: row.get(4)?,
+                    artifacts: row.get(5)?,
                 })
             })
         };

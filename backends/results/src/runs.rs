@@ -62,6 +62,7 @@ impl Writer<'_> {
                 .as_ref()
                 .map_or("", |(_, it)| safe_prefix(it))
                 .to_owned(),
+            artifacts: record.artifacts.clone(),
         };
         self.insert_run(
             &record.scope,
@@ -114,6 +115,7 @@ impl Writer<'_> {
             &run.name,
             &run.reason,
             &run.message,
+            &run.artifacts,
         ];
         self.database
             .insert("benchfold_runs", &[row], "ON CONFLICT DO NOTHING")

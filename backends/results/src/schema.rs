@@ -8,7 +8,11 @@ use crate::database::{Database, TIMEOUT};
 use crate::error::{Result, StoreError};
 
 /// The script at index N makes version N + 1 of version N. A released script never changes.
-const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema_2.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("schema.sql"),
+    include_str!("schema_2.sql"),
+    include_str!("schema_3.sql"),
+];
 const VERSION: i64 = MIGRATIONS.len() as i64;
 
 /// The schema's version, or 0 if there is none yet. It only reads.

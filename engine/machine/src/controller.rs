@@ -88,7 +88,7 @@ impl Machine for Controller {
     /// An output can take half an hour to read, and a cancel or a timeout must not wait for that.
     /// Nor may a store that is down delay anything else.
     fn is_background(action: &Action) -> bool {
-        matches!(action, Action::ReadOutput(_)) || action.is_of_history()
+        matches!(action, Action::ReadOutput(_) | Action::SaveArtifacts(_)) || action.is_of_history()
     }
 
     fn expect(&mut self, now: Time, key: &Key, action: &Action) {

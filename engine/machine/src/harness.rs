@@ -323,7 +323,11 @@ impl Harness {
             Action::Look(look) => {
                 return Outcome::Seen(vec![self.sight.clone(); look.probes.len()]);
             }
-            Action::Announce(_) | Action::Post(_) | Action::PostAlert(_) | Action::Store(_) => {
+            Action::Announce(_)
+            | Action::Post(_)
+            | Action::PostAlert(_)
+            | Action::Store(_)
+            | Action::SaveArtifacts(_) => {
                 return (self.delivery)(&action);
             }
             Action::Query(query) => return (self.provider)(&query),
@@ -349,6 +353,14 @@ impl Harness {
                     .meta_mut()
                     .annotations
                     .set(keys::STOP, Some(why.as_str()));
+                object
+            }
+            Action::StartAt(target, time) => {
+                let (mut object, time) = (known(&target), time.timestamp_millis().to_string());
+                object
+                    .meta_mut()
+                    .annotations
+                    .set(keys::START_AT, Some(&time));
                 object
             }
             Action::SetFinalizers(target, finalizers) => {
@@ -401,6 +413,8 @@ fn describe(action: &Action) -> String {
         Action::Store(request) => request.to_string(),
         Action::Survey(_) => "survey".into(),
         Action::ReadOutput(_) => "read output".into(),
+        Action::StartAt(..) => "tell the start".into(),
+        Action::SaveArtifacts(_) => "save artifacts".into(),
     }
 }
 

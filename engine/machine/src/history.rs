@@ -232,6 +232,7 @@ pub(crate) fn empty_record(run: &Run, experiment: Option<&Experiment>) -> RunRec
         spec: experiment.map_or(String::new(), |it| spec_digest(&it.spec)),
         results: Vec::new(),
         failure,
+        artifacts: status.and_then(|it| it.artifacts.clone()),
     }
 }
 
@@ -269,12 +270,12 @@ pub(crate) fn add_results<I: Iterator<Item = MetricResult>>(
         let mut reading = objectives.iter().filter(|it| reads(it, &result));
         let better = reading.clone().find_map(|it| it.better);
         let threshold = reading.find_map(|it| it.regression.as_ref()?.threshold.as_ref());
-        let is_duration = result.metric == Metric::DURATION;
         // Most tools run for a set time, and only their own figures say anything.
-        let is_incidental = is_duration
-            && !is_read(&result)
-            && !(spec.steps.iter())
+        let is_only_figure = result.metric == Metric::DURATION
+            && (spec.steps.iter())
                 .any(|it| it.name == result.step && !it.service && it.results.parser.is_none());
+        let is_incidental =
+            Metric::is_built_in(&result.metric) && !is_read(&result) && !is_only_figure;
         record.results.push(RecordedResult {
             series: SeriesKey {
                 build: result.build.clone().filter(|_| is_shared),

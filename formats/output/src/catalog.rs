@@ -46,6 +46,15 @@ pub fn metric_catalog<'a>(steps: impl IntoIterator<Item = &'a Results>) -> Metri
 }
 
 impl MetricCatalog {
+    /// The same, with the agent's metrics if a step `has_agent`.
+    #[must_use]
+    pub fn with_process_metrics(mut self, has_agent: bool) -> Self {
+        for (name, unit) in Metric::OF_PROCESS.into_iter().filter(|_| has_agent) {
+            self.push(&[""], name, Some(unit));
+        }
+        self
+    }
+
     fn add(&mut self, results: &Results) {
         let base = |unit: &Option<String>| unit.as_deref().map(quantity::base_unit);
         for path in &results.paths {

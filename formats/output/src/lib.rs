@@ -180,6 +180,16 @@ impl OutputReader {
         }
     }
 
+    /// Takes all of `text`, piece by piece.
+    pub fn feed_all(&mut self, text: &mut impl std::io::BufRead) -> std::io::Result<()> {
+        while let piece @ [_, ..] = text.fill_buf()? {
+            let length = piece.len();
+            self.feed(piece);
+            text.consume(length);
+        }
+        Ok(())
+    }
+
     /// Like [`Self::feed`], for whole lines from a backend that keeps the two streams apart.
     pub fn feed_from(&mut self, stream: Stream, lines: &[u8]) {
         if let Some(parser) = &mut self.parser {
@@ -261,7 +271,7 @@ impl OutputReader {
             no_result,
             text,
             cut: cut || !whole,
-            candidates: Vec::new(),
+            ..Output::default()
         }
     }
 }

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{time, uid};
 use crate::json::{items, text};
 use crate::{
-    Cause, Container, ContainerState, Exit, ImageDigest, Job, JobEnd, Kind, Meta, Pod, PodPhase,
+    AgentTask, Cause, Container, ContainerState, Exit, ImageDigest, Job, JobEnd, Kind, Meta, Pod,
+    PodPhase,
 };
 
 const JOB_UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
@@ -110,7 +111,9 @@ fn container(status: &Value, declared: &Value, is_init: bool) -> Container {
         init: is_init && !sidecar,
         sidecar,
         image: text(&status["imageID"]).to_owned(),
-        digest: digest(text(&spec["image"]), text(&status["imageID"])),
+        // An upgrade of the controller is no change of what is measured.
+        digest: digest(text(&spec["image"]), text(&status["imageID"]))
+            .filter(|_| status["name"] != AgentTask::NAME),
         state,
         last_exit: last.is_object().then(|| exit(last)),
     }

@@ -7,7 +7,7 @@ use strum::IntoStaticStr;
 use crate::{
     AlertPost, AnalysisSpec, BenchmarkJobSpec, Cause, CustomKind, CustomObject, JobSpec, Kind, New,
     NodePatch, Phase, ProbeRequest, ProfileSpec, Query, Reason, Results, RunSpec, Status,
-    StoreRequest, Target, Uid, Verdict, is_default,
+    StoreRequest, Target, Time, Uid, Verdict, is_default,
 };
 
 /// One request to the cluster. Any may repeat or arrive late, and any may be answered with
@@ -53,6 +53,11 @@ pub enum Action {
     Survey(ListRequest),
     /// Reads and parses a container's output. Gives `Output`, or `Absent` if that is gone.
     ReadOutput(Box<OutputRequest>),
+    /// Sets a pod's annotation [`keys::START_AT`](crate::keys::START_AT). Gives `Done`, `Conflict`
+    /// or `Absent`.
+    StartAt(Target, Time),
+    /// Copies the output and files of an attempt's pods to the artifact storage. Gives `Saved`.
+    SaveArtifacts(Box<ArtifactRequest>),
     /// Asks a metrics provider. Gives `Answered`.
     Query(Box<Query>),
     /// Reads objects that are not watched, such as a trigger's source. Gives `Seen`.
@@ -92,6 +97,7 @@ impl Action {
         match self {
             Self::Survey(request) => &request.namespace,
             Self::ReadOutput(request) => &request.pod.namespace,
+            Self::SaveArtifacts(request) => &request.attempt.namespace,
             Self::Query(query) => &query.namespace,
             Self::CreateCustom(new) => &new.namespace,
             Self::DeleteCustom(_, target) => &target.namespace,
@@ -110,6 +116,7 @@ impl Action {
         match self {
             Self::WriteStatus(target, _)
             | Self::Stop(target, _)
+            | Self::StartAt(target, _)
             | Self::SetFinalizers(target, _)
             | Self::Mark(target, _)
             | Self::Delete(target, _)
@@ -224,4 +231,41 @@ pub struct OutputRequest {
     /// Whether the reply is to have [`Output::candidates`](crate::Output::candidates).
     #[serde(default, skip_serializing_if = "is_default")]
     pub candidates: bool,
+    /// If the container has the agent: the UID of its BenchmarkJob, which marks the agent's lines.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: Option<Uid>,
+}
+
+/// A request to keep what an attempt's pods wrote.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ArtifactRequest {
+    /// The attempt.
+    pub attempt: AttemptInfo,
+    /// The output of each pod, with the pod's number in the step.
+    pub pods: Vec<(u32, OutputRequest)>,
+}
+
+/// Says whose artifacts these are, also when its Run is gone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AttemptInfo {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its Run's name or, without one, its BenchmarkJob's.
+    pub run: String,
+    /// Its Job's name.
+    pub job: String,
+    /// Its number, from 1.
+    pub number: u32,
+    /// Its step, if it belongs to a Run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub step: Option<String>,
+    /// Its build, if the Scenario has builds.
+    #[serde(skip_serializing_if = "is_default")]
+    pub build: Option<String>,
+    /// Its trial's number, from 1; 0 outside the trials.
+    pub trial: u32,
+    /// Why it failed. Absent if it succeeded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: Option<Reason>,
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{CustomObject, Kind, Owner, PodTemplate, is_default};
+use crate::{AgentTask, CustomObject, Kind, Owner, PodTemplate, is_default};
 
 /// An object to create.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -54,9 +54,12 @@ impl<S: Serialize> New<S> {
 }
 
 impl New<JobSpec> {
-    /// The manifest to send to the API server.
+    /// The manifest to send to the API server, once the backend has added the agent to it.
     pub fn job_manifest(&self) -> Value {
         let mut manifest = self.manifest(Kind::Job);
+        if let Some(spec) = manifest["spec"].as_object_mut() {
+            spec.remove("agent");
+        }
         let pod = manifest.pointer_mut("/spec/template/spec");
         if let Some(pod) = pod.and_then(Value::as_object_mut) {
             let grace = pod.entry("terminationGracePeriodSeconds");
@@ -79,7 +82,7 @@ impl New<CustomObject> {
     }
 }
 
-/// The spec of a `batch/v1` Job, as Kubernetes names its fields.
+/// The spec of a `batch/v1` Job, as Kubernetes names its fields, and the task of its pods' agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct JobSpec {
@@ -99,6 +102,9 @@ pub struct JobSpec {
     pub completion_mode: Option<String>,
     /// The pod template, with its parameters filled in and our labels added.
     pub template: PodTemplate,
+    /// Set if the measured container needs the agent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: Option<AgentTask>,
 }
 
 impl JobSpec {

@@ -1,6 +1,7 @@
 //! What the machine and a backend say to each other: events, actions and their outcomes.
 
 mod action;
+mod agent;
 mod create;
 mod event;
 mod node_patch;
@@ -13,6 +14,6 @@ mod store;
 mod warning;
 
 pub use self::{
-    action::*, create::*, event::*, node_patch::*, outcome::*, policy::*, probe::*, query::*,
-    store::*, warning::*,
+    action::*, agent::*, create::*, event::*, node_patch::*, outcome::*, policy::*, probe::*,
+    query::*, store::*, warning::*,
 };

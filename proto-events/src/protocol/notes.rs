@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AlertList, Answer, BenchmarkJobStatus, Metrics, ProbeResult, Reason, Scope,
-    SeriesBaseline, SeriesKey, Span, Time, Uid, Version, Warning, is_default,
+    Action, AlertList, Answer, BenchmarkJobStatus, Distribution, Metrics, ProbeResult,
+    ProcessReport, Reason, SavedArtifacts, Scope, SeriesBaseline, SeriesKey, Span, Time, Uid,
+    Version, Warning, is_default,
 };
 
 /// What the machine remembers about an object. It is dropped when the object is deleted.
@@ -57,6 +58,12 @@ pub struct Notes {
     /// For a BenchmarkJob: the results of reading the output of pods that are not watched.
     #[serde(skip_serializing_if = "is_default")]
     pub readings: BTreeMap<Uid, PodOutput>,
+    /// For a BenchmarkJob: since when artifacts are being saved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub saving: Option<Time>,
+    /// For a BenchmarkJob: the last Job whose artifacts were saved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub saved: Option<Box<SavedJob>>,
     /// For a BenchmarkJob: the last custom resource that it deleted.
     #[serde(skip_serializing_if = "is_default")]
     pub discarded: Option<Uid>,
@@ -66,6 +73,15 @@ pub struct Notes {
     /// Its dealings with the results store.
     #[serde(skip_serializing_if = "is_default")]
     pub history: Box<HistoryNotes>,
+}
+
+/// The artifacts of one attempt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SavedJob {
+    /// Its Job's name.
+    pub job: String,
+    /// What was kept.
+    pub artifacts: SavedArtifacts,
 }
 
 /// What the machine remembers of an object's requests to the results store.
@@ -119,6 +135,8 @@ pub enum RequestKey {
     Survey,
     /// Reading this pod's output.
     ReadOutput(Uid),
+    /// Saving the artifacts of the Job with this name.
+    SaveArtifacts(String),
     /// The query with this id.
     #[serde(rename = "queryId")]
     Query(String),
@@ -150,6 +168,7 @@ impl RequestKey {
             Action::Query(query) => Self::Query(query.id.clone()),
             Action::WriteStatus(..) => Self::WriteStatus,
             Action::Stop(target, _)
+            | Action::StartAt(target, _)
             | Action::SetFinalizers(target, _)
             | Action::Mark(target, _)
             | Action::DeleteCustom(_, target)
@@ -157,6 +176,7 @@ impl RequestKey {
             Action::Get(target) => Self::Get(target.uid),
             Action::Survey(_) => Self::Survey,
             Action::ReadOutput(request) => Self::ReadOutput(request.pod.uid),
+            Action::SaveArtifacts(request) => Self::SaveArtifacts(request.attempt.job.clone()),
         }
     }
 }
@@ -202,7 +222,7 @@ pub enum PodOutput {
     Tail(String),
     /// It was read as a list of candidates: those, or why it is none.
     Candidates(Result<Vec<String>, String>),
-    /// It was read with the step's parser.
+    /// It was read with the step's parser, or for the agent's report.
     #[serde(rename_all = "camelCase")]
     Parsed {
         /// Its last lines.
@@ -211,5 +231,11 @@ pub enum PodOutput {
         metrics: Metrics,
         /// Why the output does not count as a success, if it does not.
         no_result: Option<String>,
+        /// The histograms behind some of the metrics.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        distributions: Vec<Distribution>,
+        /// What the agent reported.
+        #[serde(default, skip_serializing_if = "is_default")]
+        process: Option<Box<ProcessReport>>,
     },
 }

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, Distribution, History, Metric, Object, OutputRequest, ProbeResult, SeriesBaseline,
-    Span, Version, is_default,
+    Answer, Distribution, History, Metric, Object, OutputRequest, ProbeResult, ProcessReport,
+    SavedArtifacts, SeriesBaseline, Span, Version, is_default,
 };
 
 /// The result of an action.
@@ -29,6 +29,8 @@ pub enum Outcome {
     },
     /// The output was read.
     Output(Output),
+    /// The artifacts were saved.
+    Saved(SavedArtifacts),
     /// The provider has answered.
     Answered(Answer),
     /// The result of each probe, in the order of the request.
@@ -97,6 +99,9 @@ pub struct Output {
     /// If they were asked for: its lines that are one word each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<String>,
+    /// What the agent reported, if the container has one and its report was found.
+    #[serde(skip_serializing_if = "is_default")]
+    pub process: Option<ProcessReport>,
 }
 
 impl Output {

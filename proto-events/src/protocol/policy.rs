@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CustomResource, FieldError, FieldPath, ScenarioSpec, TriggerKind, is_default};
+use crate::{
+    AgentKind, BenchmarkJobSpec, CustomResource, FieldError, FieldPath, ScenarioSpec, TriggerKind,
+    is_default,
+};
 
 /// What the administrator allows. The default is nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +23,12 @@ pub struct Policy {
     /// Whether there is a results store, to which every Run is written.
     #[serde(skip_serializing_if = "is_default")]
     pub store: bool,
+    /// Where the backend runs the agent, if it can.
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent: Option<AgentKind>,
+    /// The folder or S3 prefix in which the output and files of every attempt are kept.
+    #[serde(skip_serializing_if = "is_default")]
+    pub artifacts: Option<String>,
 }
 
 impl Policy {
@@ -47,8 +56,21 @@ impl Policy {
         for (step, path) in spec.all_steps() {
             let mut custom = step.resource.iter();
             custom.try_for_each(|it| self.check_kind(it, &path.field("resource")))?;
+            self.check_agent(&step.into(), &path)?;
         }
         Ok(())
+    }
+
+    /// Rejects the step at `path` if it needs the agent, and there is none.
+    pub fn check_agent(&self, step: &BenchmarkJobSpec, path: &FieldPath) -> Result<(), FieldError> {
+        let Some(field) = step.field_for_agent(self.artifacts.is_some()) else {
+            return Ok(());
+        };
+        let cause = "needs the agent; an administrator can start the controller with --agent-image";
+        let path = field
+            .split('.')
+            .fold(path.clone(), |path, it| path.field(it));
+        self.agent.map(drop).ok_or_else(|| path.error(cause))
     }
 
     /// Rejects the custom resource at `path` if its kind is not allowed.

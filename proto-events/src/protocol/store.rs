@@ -67,6 +67,9 @@ pub struct RunRecord {
     /// Why it lacks some results or all.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failure: Option<(Reason, String)>,
+    /// Where its artifacts are, if they are kept.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub artifacts: Option<String>,
 }
 
 /// The samples of one series, at one commit.

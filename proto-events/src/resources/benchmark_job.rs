@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BenchmarkJobSpec, CommonStatus, CustomKind, ImageDigest, Metrics, Reason, Resource, Service,
-    Time, Uid, is_default,
+    BenchmarkJobSpec, CommonStatus, CustomKind, ImageDigest, Metrics, Reason, Resource,
+    SavedArtifacts, Service, Time, Uid, is_default,
 };
 
 /// A BenchmarkJob.
@@ -66,9 +66,15 @@ pub struct Attempt {
     /// When its measured container started.
     #[serde(skip_serializing_if = "is_default")]
     pub start_time: Option<Time>,
+    /// With `startTogether`: when the commands of all its pods are to begin.
+    #[serde(skip_serializing_if = "is_default")]
+    pub start_at: Option<Time>,
     /// How it ended.
     #[serde(skip_serializing_if = "is_default")]
     pub end: Option<AttemptEnd>,
+    /// What was kept of its output and files, if the controller keeps artifacts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub artifacts: Option<SavedArtifacts>,
 }
 
 /// How an attempt ended.

@@ -49,8 +49,12 @@ pub const ACCEPT: &str = "benchfold.dev/accept";
 pub const PROFILE: &str = "benchfold.dev/profile";
 /// Annotation of a Deployment or StatefulSet: bounds for its Profile, as a JSON list of indicators.
 pub const INDICATORS: &str = "benchfold.dev/indicators";
-/// Annotation of a pod: the container whose output will be parsed.
+/// Annotation of a pod: the container whose output will be parsed or kept.
 pub const PARSED_CONTAINER: &str = "benchfold.dev/parsed-container";
+/// Annotation of a pod: the container whose command the agent runs.
+pub const AGENT: &str = "benchfold.dev/agent";
+/// Annotation of a pod: when its agent starts the command, in milliseconds since 1970.
+pub const START_AT: &str = "benchfold.dev/start-at";
 
 /// Finalizer: holds a deleted Run until its teardown has run, and its locks and nodes are free.
 pub const TEARDOWN: &str = "benchfold.dev/teardown";

@@ -6,6 +6,7 @@ mod benchmark_job;
 mod bisection;
 mod builds;
 mod custom;
+mod files;
 mod history;
 mod investigation;
 pub mod keys;
@@ -31,7 +32,7 @@ mod tuning;
 mod workload;
 
 pub use self::{
-    analysis::*, benchmark_job::*, bisection::*, builds::*, custom::*, history::*,
+    analysis::*, benchmark_job::*, bisection::*, builds::*, custom::*, files::*, history::*,
     investigation::*, kind::*, matrix::*, meta::*, notify::*, object::*, objective::*, profile::*,
     provider::*, resource::*, results::*, run::*, scenario::*, schedule::*, search::*, status::*,
     step::*, summary::*, trigger::*, tuning::*, workload::*,

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::{Better, Combine, FieldError, FieldPath, Metric, is_default};
+use crate::{Better, Combine, FieldError, FieldPath, FilePattern, Metric, ResultFiles, is_default};
 
 /// How to read a step's results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,10 @@ pub struct Results {
     /// What the parser reads: the container's `output` (the default) or its `terminationMessage`.
     #[serde(skip_serializing_if = "is_default")]
     pub source: ResultSource,
+    /// The file that the parser reads in place of the output, or a list of them. `*` stands for any
+    /// part of a name. The measured container needs a `command`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub file: Option<ResultFiles>,
     /// For the `json` parser: the numbers to take. Default: all of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<JsonPath>,
@@ -45,6 +49,23 @@ impl Results {
         self.capture.unwrap_or(true)
     }
 
+    /// The same choice of `capture`, with nothing to parse.
+    pub fn without_parser(&self) -> Self {
+        Self {
+            capture: self.capture,
+            ..Self::default()
+        }
+    }
+
+    /// The files that hold the result; none if the output or the termination message does.
+    pub fn files(&self) -> &[FilePattern] {
+        match &self.file {
+            Some(ResultFiles::One(file)) => std::slice::from_ref(file),
+            Some(ResultFiles::Several(files)) => files,
+            None => &[],
+        }
+    }
+
     /// Checks the rules that decoding does not enforce, for the results at `path`.
     pub fn check(&self, path: &FieldPath) -> Result<(), FieldError> {
         let refuse = |field, cause: &str| Err(path.field(field).error(cause));
@@ -54,11 +75,19 @@ impl Results {
             }
             None if !self.combine.is_empty() => return refuse("combine", "needs a `parser`"),
             None if !is_default(&self.source) => return refuse("source", "needs a `parser`"),
+            None if self.file.is_some() => return refuse("file", "needs a `parser`"),
+            _ if self.file.is_some() && self.files().is_empty() => {
+                return refuse("file", "names no file");
+            }
+            _ if self.file.is_some() && !is_default(&self.source) => {
+                return refuse("file", "takes the place of `source`; give one of the two");
+            }
             Some(Parser::Regex) if self.patterns.is_empty() => {
                 return refuse("parser", "the `regex` parser needs at least one pattern");
             }
             _ => {}
         }
+        FilePattern::check_all(self.files(), &path.field("file"))?;
         if !self.paths.is_empty() && self.parser != Some(Parser::Json) {
             return refuse("paths", "only the `json` parser takes paths");
         }

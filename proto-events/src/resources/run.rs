@@ -84,6 +84,9 @@ pub struct RunStatus {
     /// Whether the results store has it, if the controller has one.
     #[serde(skip_serializing_if = "is_default")]
     pub storage: Option<Storage>,
+    /// The folder or S3 prefix that holds its jobs' output and files, if they are kept.
+    #[serde(skip_serializing_if = "is_default")]
+    pub artifacts: Option<String>,
     /// The last check of the annotation `benchfold.dev/heartbeat`, if the Run has it.
     #[serde(skip_serializing_if = "is_default")]
     pub heartbeat: Option<Heartbeat>,

@@ -7,7 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::{CustomResource, ImageDigest, Parameters, Results, Span, TemplateUsage, is_default};
+use crate::{
+    CustomResource, FilePattern, ImageDigest, Metric, Parameters, Results, Span, TemplateUsage,
+    glob_matches, is_default,
+};
 
 /// A pod template. It is untyped, since `{{ … }}` may replace any value in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +125,19 @@ share_fields! {
     /// How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`.
     #[serde(default, skip_serializing_if = "is_default")]
     completions: Option<u32>,
+    /// Whether the replicas' commands wait until all are ready, and then begin within 100 ms of each
+    /// other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    start_together: bool,
+    /// Files of the measured container to keep, if the controller or the run has `--artifacts`. `*`
+    /// stands for any part of a name, `**` for any folders, and a folder for all that it holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    artifacts: Vec<FilePattern>,
+    /// Whether the agent runs the measured container's `command`, which gives a precise `duration`
+    /// and the metrics `process_cpu`, `process_memory` and `process_throttled`. Default: only if the
+    /// step needs it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    agent: Option<bool>,
 }
 
 impl Step {
@@ -139,9 +155,32 @@ impl Step {
         cell
     }
 
+    /// Whether it always has the agent, and the agent gives a metric that matches `pattern`.
+    pub fn has_process_metric(&self, pattern: &str) -> bool {
+        Metric::OF_PROCESS
+            .iter()
+            .any(|it| glob_matches(pattern, it.0))
+            && BenchmarkJobSpec::from(self)
+                .field_for_agent(false)
+                .is_some()
+    }
+
     /// The names that its template or manifest uses.
     pub fn usage(&self) -> TemplateUsage {
         TemplateUsage::of([&json!([self.template, self.resource])])
+    }
+}
+
+impl BenchmarkJobSpec {
+    /// The field for which it cannot run without the agent. `artifacts` counts if they are `kept`.
+    pub fn field_for_agent(&self, kept: bool) -> Option<&'static str> {
+        let fields = [
+            ("results.file", self.results.file.is_some()),
+            ("startTogether", self.start_together),
+            ("artifacts", kept && !self.artifacts.is_empty()),
+            ("agent", self.agent == Some(true)),
+        ];
+        fields.into_iter().find(|it| it.1).map(|it| it.0)
     }
 }
 
@@ -180,6 +219,9 @@ pub struct Placement {
     /// Whether its output lists an investigation's candidates.
     #[serde(skip_serializing_if = "is_default")]
     pub lists_candidates: bool,
+    /// Whether its `duration` is judged, and so is worth measuring precisely.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timed: bool,
 }
 
 /// The stage of a Run that a step belongs to.

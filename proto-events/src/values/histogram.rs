@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A bucket is a float's exponent and the first 7 bits of its mantissa. It is at most 1/128 of its
-/// values wide, so its middle is within 0.4% of each.
-const DROPPED_BITS: u32 = 52 - 7;
+/// A bucket is a float's exponent and the first 8 bits of its mantissa, so its middle is within
+/// 0.2% of each of its values. That leaves room, within 1%, for the 0.8% of fio's own buckets.
+const DROPPED_BITS: u32 = 52 - 8;
 /// A percent counts to nine decimals.
 const PARTS_PER_PERCENT: u64 = 1_000_000_000;
 
-/// How often each value occurred, to within 0.4%.
+/// How often each value occurred, to within 0.2%.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "PackedHistogram", into = "PackedHistogram")]
 pub struct Histogram {
@@ -113,7 +113,7 @@ fn middle_of(bucket: i64) -> f64 {
     f64::from_bits(bits) * bucket.signum() as f64
 }
 
-/// How often each value occurred. A bucket is a float's exponent and 7 bits of its mantissa.
+/// How often each value occurred. A bucket is a float's exponent and 8 bits of its mantissa.
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct PackedHistogram {
     /// The least value.
@@ -177,7 +177,7 @@ mod tests {
         let at = |percent| histogram.percentile(percent);
         assert_eq!(histogram.count(), 1000);
         assert_eq!([0.0, 1.0, 100.0].map(at), [0.0, 0.0, 70.0].map(Some));
-        assert_eq!([99.0, 99.9].map(at), [1.00390625, 2.0078125].map(Some));
+        assert_eq!([99.0, 99.9].map(at), [1.001953125, 2.00390625].map(Some));
         assert_eq!([-1.0, 101.0, f64::NAN].map(at), [None; 3]);
         assert_eq!(Histogram::default().percentile(50.0), None);
         assert_eq!(of(&[(0.3, 9)]).percentile(50.0), Some(0.3));
@@ -194,7 +194,7 @@ mod tests {
         }
         assert_eq!(merged, of(&values));
         let json = serde_json::to_string(&of(&[(1.0, 3), (1.01, 4), (2.0, 1)])).unwrap();
-        assert_eq!(json, r#"{"min":1.0,"max":2.0,"counts":[3,4,-126,1]}"#);
+        assert_eq!(json, r#"{"min":1.0,"max":2.0,"counts":[3,-1,4,-253,1]}"#);
     }
 
     #[test]
@@ -202,9 +202,9 @@ mod tests {
         let mut full = of(&[(1.0, u64::MAX), (2.0, u64::MAX), (4.0, u64::MAX)]);
         full.merge(&full.clone());
         assert_eq!(full.count(), u64::MAX);
-        assert_eq!(full.percentile(50.0), Some(2.0078125));
+        assert_eq!(full.percentile(50.0), Some(2.00390625));
         let far = format!("1,{0},{0},1,1", i64::MIN);
-        for (max, counts) in [(2.0, "1"), (1.0, "1"), (2.0, "-128,1"), (2.0, &far)] {
+        for (max, counts) in [(2.0, "1"), (1.0, "1"), (2.0, "-256,1"), (2.0, &far)] {
             let json = format!(r#"{{"min":1.001,"max":{max},"counts":[{counts}]}}"#);
             assert!(serde_json::from_str::<Histogram>(&json).is_err(), "{json}");
         }

@@ -28,10 +28,25 @@ pub struct Metric {
 impl Metric {
     /// The metric that every step has.
     pub const DURATION: &str = "duration";
+    /// The share of the time in which the measured container was held back by its CPU limit.
+    pub const THROTTLED: &str = "process_throttled";
+    /// A greater share is worth a warning.
+    pub const MAX_THROTTLED: f64 = 0.01;
+    /// The metrics that the agent adds, with their units.
+    pub const OF_PROCESS: [(&str, &str); 3] = [
+        ("process_cpu", "s"),
+        ("process_memory", "B"),
+        (Self::THROTTLED, ""),
+    ];
     /// The most metrics that one step may give.
     pub const MAX_PER_STEP: usize = 500;
     /// The longest name, in bytes.
     pub const MAX_NAME_BYTES: usize = 200;
+
+    /// Whether Benchfold measures the metric of this name, and not the tool.
+    pub fn is_built_in(name: &str) -> bool {
+        name == Self::DURATION || Self::OF_PROCESS.iter().any(|it| it.0 == name)
+    }
 
     /// Whether a name is a plain identifier. Some tools name their metrics after commands or URLs,
     /// which may hold secrets.

@@ -271,6 +271,7 @@ impl Args {
             self.log.as_deref(),
             self.retention.retention(),
             None,
+            None,
             observe,
         )
     }

@@ -80,6 +80,8 @@ impl PendingAction {
             Action::Delete(target, _) => format!("delete {}", name(target)),
             Action::Get(target) => format!("read {}", name(target)),
             Action::Survey(survey) => format!("list Jobs and pods in {}", survey.namespace),
+            Action::StartAt(pod, time) => format!("tell {} to start at {time}", name(pod)),
+            Action::SaveArtifacts(it) => format!("save the artifacts of {}", it.attempt.job),
             Action::ReadOutput(request) => format!("read the output of {}", name(&request.pod)),
         };
         let success_message = match action {

@@ -9,10 +9,11 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use benchfold_core::{Log, LogError, Runner};
-use benchfold_events::Policy;
-use benchfold_kubernetes::{Candidate, Cluster, KubernetesBackend, Shard};
+use benchfold_events::{AgentKind, Policy};
+use benchfold_kubernetes::{Candidate, Cluster, KubernetesBackend, PodOptions, Shard};
 use benchfold_log::{PostgresLog, SledLog};
 use benchfold_machine::Controller;
 use benchfold_metrics::Monitor;
@@ -22,6 +23,7 @@ use benchfold_results::{Location, Store, WithStore};
 use chrono::Utc;
 
 use crate::failure::{Failure, Result};
+use crate::flags::artifacts::{self, ArtifactFlags};
 use crate::flags::cluster::{self, ClusterFlags};
 use crate::flags::history::{STORE_VARIABLE, optional_store};
 use crate::flags::listen::{self, ListenFlags};
@@ -32,6 +34,8 @@ use crate::log_location::LogLocation;
 use crate::terminal::logging;
 use leader_term::LeaderTerm;
 use log_waiter::LogWaiter;
+
+const PRUNE_INTERVAL: Duration = Duration::from_secs(6 * 3600);
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |flag| flag.help("Watch only this namespace [default: all]")))]
@@ -46,6 +50,11 @@ pub(crate) struct Args {
     /// Store every Run's results here: an SQLite file or postgres://USER@HOST/DATABASE
     #[arg(long, value_name = "FILE|URL", env = STORE_VARIABLE, hide_env_values = true)]
     store: Option<PathBuf>,
+    #[command(flatten)]
+    artifacts: ArtifactFlags,
+    /// The image with benchfold-agent, for steps that need it; this version's own image has it
+    #[arg(long, value_name = "REF", env = "BENCHFOLD_AGENT_IMAGE")]
+    agent_image: Option<String>,
     /// Give a Profile to each Deployment and StatefulSet that asks for one by annotation
     #[arg(long)]
     watch_workloads: bool,
@@ -86,6 +95,7 @@ impl Args {
         if let Some(file @ Location::File(_)) = &store {
             Store::create(file)?;
         }
+        self.artifacts.create()?;
         benchfold_providers::restrict_destinations(self.allow_destination.clone());
         let shard = self.shard.clone().map_or(Shard::Unlabelled, Shard::Named);
         let cluster = Arc::new(self.cluster.connect()?.in_shard(shard));
@@ -210,11 +220,30 @@ impl Args {
             cluster.server(),
         );
         store.inspect(|store| tracing::info!("storing results in {store}"));
+        let options = PodOptions {
+            agent_image: self.agent_image.clone().filter(|it| !it.is_empty()),
+            artifacts: self.artifacts.create()?,
+        };
+        if let Some(storage) = options.artifacts.clone() {
+            tracing::info!("keeping artifacts in {}", storage.location());
+            std::thread::spawn(move || {
+                loop {
+                    artifacts::prune(&storage);
+                    std::thread::sleep(PRUNE_INTERVAL);
+                }
+            });
+        }
         let policy = Policy {
             store: store.is_some(),
+            agent: options.agent_image.as_ref().map(|_| AgentKind::InPod),
+            artifacts: options
+                .artifacts
+                .as_ref()
+                .map(|it| it.location().to_string()),
             ..self.policy.policy()
         };
         let backend = KubernetesBackend::start(cluster, namespace, policy, self.watch_workloads);
+        let backend = backend.with_options(options);
         let (deliver, describe) = (backend.deliverer(), nodes::describer(Arc::clone(cluster)));
         Ok(WithStore::new(backend, store.cloned(), deliver, describe)?)
     }

@@ -163,7 +163,12 @@ fn minute(time: Time) -> String {
 }
 
 fn point_table(series: &Series, points: &[Point]) -> Table {
-    let mut table = Table::new(["COMMIT", "TIME", "VALUE", "SAMPLES", "RUN"]).right([2, 3]);
+    let artifacts = points
+        .iter()
+        .any(|it| !it.artifacts.is_empty())
+        .then_some("ARTIFACTS");
+    let headings = ["COMMIT", "TIME", "VALUE", "SAMPLES", "RUN"];
+    let mut table = Table::new(headings.into_iter().chain(artifacts)).right([2, 3]);
     for point in points {
         table.row([
             short_commit(&point.commit).to_owned(),
@@ -171,6 +176,7 @@ fn point_table(series: &Series, points: &[Point]) -> Table {
             Quantity::new(point.value, &series.unit).to_string(),
             point.samples.len().to_string(),
             point.runs.last().cloned().unwrap_or_default(),
+            point.artifacts.last().cloned().unwrap_or_default(),
         ]);
     }
     table

@@ -54,6 +54,12 @@ pub(crate) struct Args {
     /// Keep no results store
     #[arg(long, conflicts_with = "store_secret")]
     no_store: bool,
+    /// Keep the output and the named files of every attempt here
+    #[arg(long, value_name = "s3://BUCKET/PREFIX")]
+    artifacts: Option<String>,
+    /// The Secret whose keys are the variables for that, such as AWS_ACCESS_KEY_ID
+    #[arg(long, value_name = "NAME", requires = "artifacts")]
+    artifacts_secret: Option<String>,
     /// How many controllers; more than one need PostgreSQL
     #[arg(long, value_name = "N", default_value_t = 1)]
     replicas: u16,
@@ -128,6 +134,9 @@ impl Args {
             json!(self.postgres_secret.as_deref().unwrap_or_default());
         values["store"]["enabled"] = json!(!self.no_store);
         values["store"]["secretName"] = json!(self.store_secret.as_deref().unwrap_or_default());
+        values["artifacts"]["url"] = json!(self.artifacts.as_deref().unwrap_or_default());
+        values["artifacts"]["secretName"] =
+            json!(self.artifacts_secret.as_deref().unwrap_or_default());
         values["replicas"] = json!(self.replicas);
         values["watchWorkloads"] = json!(self.watch_workloads);
         values["triggers"] = json!(self.triggers);

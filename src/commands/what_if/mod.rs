@@ -1,11 +1,13 @@
 //! `benchfold what-if`: parses or judges a recorded Run again, without running anything.
 
+mod artifacts;
 mod reparse;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use benchfold_artifacts::Location;
 use benchfold_core::{Driver, Entry, Replay};
 use benchfold_events::{
     Action, Event, FieldError, Kind, Object, Outcome, Phase, Profile, Reason, Results, Run,
@@ -16,12 +18,14 @@ use benchfold_machine::{Controller, Reference, rejudge_run, summarise};
 use benchfold_report::{Exit, Report, text, verdict};
 
 use crate::failure::{Failure, Result};
+use crate::flags::artifacts::{ARTIFACTS_VALUE, ARTIFACTS_VARIABLE};
 use crate::flags::object::{ObjectArgs, ObjectResolver};
 use crate::flags::parser::ParserFlags;
 use crate::input::{self, criteria};
 use crate::source::{RecordSource, SourceArgs, object_in};
 use crate::terminal::output::{self, OutputFlag};
-use reparse::{NewResults, StoredOutputs};
+use artifacts::SavedRun;
+use reparse::{Kept, NewResults, StoredOutputs};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").args(["analysis", "parser"]).required(true).multiple(true))]
@@ -41,6 +45,9 @@ pub(crate) struct Args {
     step: Option<String>,
     #[command(flatten)]
     parser: ParserFlags,
+    /// Parse the whole output and the files that were kept here, not the log's end of the output
+    #[arg(long, value_name = ARTIFACTS_VALUE, env = ARTIFACTS_VARIABLE, hide_env_values = true)]
+    artifacts: Option<Location>,
     #[command(flatten)]
     output: OutputFlag,
 }
@@ -80,8 +87,19 @@ impl Args {
             }
         }
         let (mut changes, is_hidden) = (NewResults::new(), !source.header.hidden.is_empty());
+        let has_artifacts = run.status.iter().any(|it| it.artifacts.is_some());
+        let place = self
+            .artifacts
+            .as_ref()
+            .filter(|_| has_artifacts && !is_hidden);
+        let saved = place.map(|it| SavedRun::open(it, &run.meta)).transpose()?;
         if let Some((name, content)) = &file {
-            changes = reparse::changed_results(name, content, &run.meta, &spec, is_hidden)?;
+            let kept = match &saved {
+                Some(_) => Kept::Artifacts,
+                None if is_hidden => Kept::Hidden,
+                None => Kept::Log,
+            };
+            changes = reparse::changed_results(name, content, &run.meta, &spec, kept)?;
             if criteria.is_none() && changes.is_empty() {
                 return Err(criteria::not_found(name));
             }
@@ -108,7 +126,13 @@ impl Args {
                  only judges the recorded best cell or capacity, and names no other",
             );
         }
-        let mut exit = reparse::apply(&changes, &mut run, &mut jobs, &recorded.outputs)?;
+        let mut exit = reparse::apply(
+            &changes,
+            &mut run,
+            &mut jobs,
+            &recorded.outputs,
+            saved.as_ref(),
+        )?;
         let mut summary = summarise(&run, &jobs);
         let criteria = criteria.or_else(|| analysis.as_ref()?.status.as_ref()?.criteria.clone());
         let (analysis, profile) = (analysis.as_ref(), recorded.profile.as_ref());
@@ -167,7 +191,7 @@ impl Args {
         resolver.latest().map(|_| recorded)
     }
 
-    /// Adds the `results` of `--parser` to `changes`. Each step keeps its `combine`.
+    /// Adds the `results` of `--parser` to `changes`. Each step keeps its `combine` and its `file`.
     fn apply_flags(
         &self,
         results: &Results,
@@ -188,6 +212,7 @@ impl Args {
             let mut new = results.clone();
             let old = changes.get(&step.name).unwrap_or(&step.results);
             new.combine = old.combine.clone();
+            new.file = old.file.clone();
             changes.insert(step.name.clone(), new);
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Applies other `results` to the output that a log keeps, or says why it cannot.
+//! Applies other `results` to the output that a log or the artifact storage keeps, or says why it cannot.
 
 use std::collections::BTreeMap;
 
@@ -12,13 +12,26 @@ use benchfold_manifest::{Manifest, ManifestFile};
 use benchfold_output::OutputReader;
 use benchfold_report::{Exit, scenario_name};
 
+use super::artifacts::SavedRun;
 use crate::failure::{Failure, Result};
 use crate::input::field_error;
 use crate::terminal::output;
 
+const NEEDS_FILES: &str =
+    "result files are kept only as artifacts, and --artifacts names none of this Run";
+
 /// Pods' output, by BenchmarkJob, Job and pod index.
 pub(super) type StoredOutputs = BTreeMap<(Uid, Option<Uid>, u32), Output>;
 pub(super) type NewResults = BTreeMap<String, Results>;
+
+/// Where a Run's output is to be had.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kept {
+    Hidden,
+    /// The log has the end of each output that was parsed.
+    Log,
+    Artifacts,
+}
 
 pub(super) fn no_output() -> Failure {
     Failure::failed("the log holds no output of it: only that of a step with a parser is read")
@@ -30,7 +43,7 @@ pub(super) fn changed_results(
     content: &ManifestFile,
     run: &Meta,
     recorded: &ScenarioSpec,
-    is_hidden: bool,
+    kept: Kept,
 ) -> Result<NewResults> {
     let mut scenarios = Vec::from_iter(&content.manifests);
     scenarios.retain(|it| it.kind == Kind::Scenario);
@@ -44,14 +57,14 @@ pub(super) fn changed_results(
         }
     }
     scenarios.first().map_or(Ok(NewResults::new()), |scenario| {
-        diff_results(scenario, recorded, is_hidden).map_err(|it| field_error(file, scenario, &it))
+        diff_results(scenario, recorded, kept).map_err(|it| field_error(file, scenario, &it))
     })
 }
 
 fn diff_results(
     scenario: &Manifest,
     recorded: &ScenarioSpec,
-    is_hidden: bool,
+    kept: Kept,
 ) -> Result<NewResults, FieldError> {
     let mut changes = NewResults::new();
     for list in ["setup", "steps", "teardown"] {
@@ -63,7 +76,7 @@ fn diff_results(
             new.check(&path)?;
             let old = recorded.all_steps().find(|(step, _)| step.name == name);
             let old = old.map_or_else(Results::default, |(step, _)| step.results.clone());
-            if is_hidden && same_when_redacted(&old, &new) {
+            if kept == Kept::Hidden && same_when_redacted(&old, &new) {
                 let has_more = |it: &JsonPath| it.name.is_some() || it.unit.is_some();
                 if !old.combine.is_empty()
                     || old.paths.iter().any(has_more)
@@ -82,7 +95,7 @@ fn diff_results(
             if parses_same(&old, &new) && old.expect == new.expect {
                 continue;
             }
-            if let Some(cause) = why_inapplicable(&name, &old, &new) {
+            if let Some(cause) = why_inapplicable(&name, &old, &new, kept) {
                 return Err(path.error(format!("cannot be applied: {cause}; run it again")));
             }
             changes.insert(name, new);
@@ -105,7 +118,13 @@ fn same_when_redacted(old: &Results, new: &Results) -> bool {
         let paths = it.paths.iter().map(|it| (&it.path, &it.unit, it.better));
         let all = patterns.chain(paths);
         let all = all.map(|(text, unit, better)| (text.clone(), unit.is_some(), better));
-        (it.parser, it.source, it.combine.len(), Vec::from_iter(all))
+        (
+            it.parser,
+            it.source,
+            it.file.clone(),
+            it.combine.len(),
+            Vec::from_iter(all),
+        )
     };
     shown(old) == shown(&redact_results(new))
 }
@@ -115,10 +134,12 @@ pub(super) fn needs_output(changes: &NewResults, recorded: &ScenarioSpec) -> boo
     steps.any(|step| (changes.get(&step.name)).is_some_and(|new| !parses_same(&step.results, new)))
 }
 
-fn why_inapplicable(step: &str, old: &Results, new: &Results) -> Option<String> {
+fn why_inapplicable(step: &str, old: &Results, new: &Results, kept: Kept) -> Option<String> {
     if new.parser.is_none() || parses_same(old, new) {
         None
-    } else if old.parser.is_none() {
+    } else if new.file.is_some() {
+        (kept != Kept::Artifacts).then(|| NEEDS_FILES.to_owned())
+    } else if old.parser.is_none() && kept != Kept::Artifacts {
         Some(format!(
             "the recorded Run read no output of a step `{step}`"
         ))
@@ -135,6 +156,7 @@ pub(super) fn apply(
     run: &mut Run,
     jobs: &mut [BenchmarkJob],
     outputs: &StoredOutputs,
+    saved: Option<&SavedRun>,
 ) -> Result<Exit> {
     let run_status = run.status.get_or_insert_default();
     let (mut exit, mut parsed) = (Exit::Success, Indexes::default());
@@ -155,20 +177,28 @@ pub(super) fn apply(
         let Some((placement, results)) = changed.filter(|_| exited_ok || tool_failed) else {
             continue;
         };
-        let job_uid = status.attempts.last().and_then(|attempt| attempt.job_uid);
-        let stored = outputs.range((job.meta.uid, job_uid, 0)..=(job.meta.uid, job_uid, u32::MAX));
-        let stored = Vec::from_iter(stored.map(|(_, it)| it));
-        if stored.is_empty() {
+        let attempt = status.attempts.last().cloned().unwrap_or_default();
+        let [first, last] = [0, u32::MAX].map(|pod| (job.meta.uid, attempt.job_uid, pod));
+        let logged = outputs.range(first..=last).map(|(_, it)| it);
+        let pods: Vec<Output> = match saved {
+            // The controller saw all of the output, and the log keeps only its end.
+            _ if parses_same(&spec.results, results) => logged.cloned().collect(),
+            Some(saved) => saved.parse(&attempt.job, results)?,
+            None if results.file.is_some() => return Err(Failure::bad_input(NEEDS_FILES)),
+            None => logged.map(|it| parse(it, results)).collect(),
+        };
+        if pods.is_empty() {
             return Err(match spec.results.parser {
                 Some(_) => missing_output(&placement.step),
                 None => no_output(),
             });
         }
         parsed.insert(placement.index, placement.index);
-        let mut duration = Vec::from(status.metrics.clone());
-        duration.retain(|metric| metric.name == Metric::DURATION);
-        let sample = reparse_job(spec, &stored, results, tool_failed);
-        let metrics = [sample.clone().unwrap_or_default(), duration].concat();
+        let mut ours = Vec::from(status.metrics.clone());
+        let has_agent = outputs.range(first..=last).any(|it| it.1.process.is_some());
+        ours.retain(|it| it.name == Metric::DURATION || has_agent && Metric::is_built_in(&it.name));
+        let sample = combine_job(spec, pods, results, has_agent, tool_failed);
+        let metrics = [sample.clone().unwrap_or_default(), ours].concat();
         status.metrics = metrics.into();
         match sample {
             Ok(_) if tool_failed => {}
@@ -202,26 +232,24 @@ pub(super) fn apply(
     }
 }
 
-fn reparse_job(
+fn combine_job(
     spec: &BenchmarkJobSpec,
-    pods: &[&Output],
+    pods: Vec<Output>,
     results: &Results,
+    has_agent: bool,
     tool_failed: bool,
 ) -> Result<Vec<Metric>, String> {
-    let metrics = |stored: &&Output| {
-        // The controller saw all of the output, and the log keeps only its end.
-        let output = match parses_same(&spec.results, results) {
-            true => Output::clone(stored),
-            false => parse(stored, results),
-        };
-        let is_measured = tool_failed && !output.metrics.is_empty();
-        let cause = output.no_result.filter(|_| !is_measured);
-        cause.map_or(Ok(output.metrics), Err)
-    };
-    let pods = pods.iter().map(metrics).collect::<Result<_, _>>()?;
+    let is_measured = |it: &&Output| tool_failed && !it.metrics.is_empty();
+    if let Some(cause) = pods
+        .iter()
+        .filter(|it| !is_measured(it))
+        .find_map(|it| it.no_result.clone())
+    {
+        return Err(cause);
+    }
     let mut spec = spec.clone();
     spec.results = results.clone();
-    combine_pods(&spec, pods)
+    combine_pods(&spec, pods, has_agent)
 }
 
 fn parse(stored: &Output, results: &Results) -> Output {

@@ -1,6 +1,6 @@
 //! Checks the metric names that an item uses against those that its parsers can produce.
 
-use benchfold_events::{FieldPath, Results, ScenarioSpec};
+use benchfold_events::{BenchmarkJobSpec, FieldPath, ScenarioSpec};
 use benchfold_machine::{is_about_capacity, target_bounds};
 use benchfold_manifest::Manifest;
 use benchfold_output::{MetricCatalog, UnknownMetric, metric_catalog};
@@ -17,12 +17,12 @@ impl WorkItem {
         let spec = match &self.work {
             WorkSpec::Scenario { spec, .. } => spec,
             WorkSpec::BenchmarkJob { spec, .. } => {
-                return self.check_expected(&spec.results, &FieldPath::spec());
+                return self.check_expected(spec, &FieldPath::spec());
             }
             WorkSpec::Analysis(_) => return Ok(()),
         };
         for (step, path) in spec.all_steps() {
-            self.check_expected(&step.results, &path)?;
+            self.check_expected(&step.into(), &path)?;
         }
         if let Some(best) = &spec.best {
             let catalog = catalog(spec, Some(&best.step));
@@ -55,8 +55,9 @@ impl WorkItem {
         Ok(())
     }
 
-    fn check_expected(&self, results: &Results, path: &FieldPath) -> Result<()> {
-        let catalog = metric_catalog([results]);
+    fn check_expected(&self, step: &BenchmarkJobSpec, path: &FieldPath) -> Result<()> {
+        let (results, has_agent) = (&step.results, step.field_for_agent(false).is_some());
+        let catalog = metric_catalog([results]).with_process_metrics(has_agent);
         let path = path.field("results").field("expect");
         let mut names = results.expect.iter().enumerate();
         names.try_for_each(|(index, name)| {
@@ -86,6 +87,7 @@ impl WorkItem {
 /// The metrics that the step called `name` can produce or, without a name, those of all steps.
 fn catalog(spec: &ScenarioSpec, name: Option<&String>) -> MetricCatalog {
     let steps = spec.all_steps().map(|(step, _)| step);
-    let named = steps.filter(|step| name.is_none_or(|name| *name == step.name));
-    metric_catalog(named.map(|step| &step.results))
+    let named = Vec::from_iter(steps.filter(|step| name.is_none_or(|name| *name == step.name)));
+    let has_agent = named.iter().any(|step| step.has_process_metric("*"));
+    metric_catalog(named.iter().map(|step| &step.results)).with_process_metrics(has_agent)
 }

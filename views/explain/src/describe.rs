@@ -256,6 +256,8 @@ pub fn decision(action: &Action) -> Description {
         }
         Action::Stop(it, why) => format!("stop {} {} ({})", it.kind, it.name, why.as_str()),
         Action::Delete(target, _) => format!("delete {} {}", noun(target.kind), target.name),
+        Action::StartAt(pod, _) => format!("tell pod {} when to start", pod.name),
+        Action::SaveArtifacts(it) => format!("save the artifacts of {}", it.attempt.job),
         Action::ReadOutput(it) => format!("read the output of container {}", it.container),
     };
     Description::notable(text)
@@ -310,6 +312,7 @@ pub fn outcome(action: &Action, outcome: &Outcome) -> Option<String> {
             format!("Jobs: {}, pods: {}", jobs.objects.len(), pods.objects.len())
         }
         (_, Outcome::Output(output)) => format!("no result: {}", output.no_result.as_ref()?),
+        (_, Outcome::Saved(saved)) => Some(saved.message.clone()).filter(|it| !it.is_empty())?,
         (_, Outcome::Answered(Answer::Value(value))) => value.to_string(),
         (_, Outcome::Answered(Answer::NoData(cause))) => format!("no data: {cause}"),
         (_, Outcome::Refused(_, message)) => format!("refused: {message}"),

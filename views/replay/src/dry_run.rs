@@ -115,7 +115,11 @@ fn outcome(action: &Action, machine: &Controller, recorded: &BTreeSet<Kind>) -> 
             Outcome::Done(with_status(machine.object(target.uid)?, status)?)
         }
         // Without a parser, missing output only costs a failure its output tail.
-        Action::ReadOutput(request) if request.results.parser.is_none() => Outcome::Absent,
+        Action::ReadOutput(request)
+            if request.results.parser.is_none() && request.agent.is_none() =>
+        {
+            Outcome::Absent
+        }
         Action::Survey(survey)
             if recorded.contains(&Kind::Job) && recorded.contains(&Kind::Pod) =>
         {

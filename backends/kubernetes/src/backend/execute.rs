@@ -8,17 +8,19 @@ use chrono::{SecondsFormat, Utc};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::output::{self, FollowedLog};
+use super::agent::PodOptions;
+use super::output::{self, FollowedLogs};
 use crate::api::{
     Api, ApiError, ApiResult, CLIENT_NAME, ErrorKind, Resource, ResourceUrl, object, preconditions,
     tolerate,
 };
 
-/// `followed` is for `ReadOutput`: what was seen of the log while its container ran.
+/// `followed` is what was seen of the logs that the action reads, while their containers ran.
 pub(crate) async fn execute(
     api: Api,
     action: Action,
-    followed: Option<FollowedLog>,
+    options: PodOptions,
+    mut followed: FollowedLogs,
 ) -> ApiResult<Outcome> {
     let api = &api;
     match action {
@@ -26,7 +28,7 @@ pub(crate) async fn execute(
         Action::CreateBenchmarkJob(new) => create(api, Kind::BenchmarkJob, &new).await,
         Action::CreateJob(new) => {
             let url = ResourceUrl::namespaced(Kind::Job, &new.namespace);
-            post(api, Kind::Job, url, &new.job_manifest()).await
+            post(api, Kind::Job, url, &options.job_manifest(&new).await?).await
         }
         Action::CreateAnalysis(new) => create(api, Kind::Analysis, &new).await,
         Action::CreateProfile(new) => create(api, Kind::Profile, &new).await,
@@ -76,6 +78,15 @@ pub(crate) async fn execute(
             }
             patch(api, &target, change).await
         }
+        Action::StartAt(target, time) => {
+            let annotations = json!({keys::START_AT: time.timestamp_millis().to_string()});
+            patch(
+                api,
+                &target,
+                json!({"metadata": {"annotations": annotations}}),
+            )
+            .await
+        }
         Action::SetFinalizers(target, all) => {
             patch(api, &target, json!({"metadata": {"finalizers": all}})).await
         }
@@ -87,7 +98,13 @@ pub(crate) async fn execute(
             jobs: list_owned(api, Kind::Job, &request).await?,
             pods: list_owned(api, Kind::Pod, &request).await?,
         }),
-        Action::ReadOutput(it) => output::read(api, &it, followed).await.map(Outcome::Output),
+        Action::ReadOutput(request) => {
+            let followed = followed.remove(&request.pod.uid);
+            output::read(api, &request, followed)
+                .await
+                .map(Outcome::Output)
+        }
+        Action::SaveArtifacts(request) => options.save(api, *request, followed).await,
     }
 }
 

@@ -22,6 +22,8 @@ enum ActionClass {
     CreateJob,
     /// Goes to a node, and can be of any length.
     ReadOutput,
+    /// Goes to the nodes, and to a storage that may be down.
+    SaveArtifacts,
     /// Goes to a metrics provider or a webhook.
     Query,
     Other,
@@ -41,6 +43,7 @@ impl Limiter {
         let class = match action {
             Action::CreateJob(_) | Action::CreateCustom(_) => ActionClass::CreateJob,
             Action::ReadOutput(_) => ActionClass::ReadOutput,
+            Action::SaveArtifacts(_) => ActionClass::SaveArtifacts,
             Action::Query(_) | Action::Post(_) | Action::PostAlert(_) => ActionClass::Query,
             _ => ActionClass::Other,
         };

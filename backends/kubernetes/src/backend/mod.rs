@@ -1,5 +1,6 @@
 //! The controller's backend: delivers watch events to the driver, and executes its actions.
 
+mod agent;
 mod execute;
 mod limiter;
 mod output;
@@ -19,6 +20,7 @@ use tokio::task::AbortHandle;
 use crate::Cluster;
 use crate::api::ApiError;
 use crate::watch;
+pub use agent::PodOptions;
 use execute::execute;
 use limiter::Limiter;
 use output::Followers;
@@ -49,6 +51,7 @@ pub struct KubernetesBackend<'a> {
     replies: mpsc::Sender<Message>,
     warnings: WarningFilter,
     followers: Followers,
+    options: PodOptions,
     limiter: Limiter,
     probe_watches: ProbeWatches,
     /// The latest task that reads each pod's output.
@@ -85,10 +88,18 @@ impl<'a> KubernetesBackend<'a> {
             replies: sender,
             warnings: WarningFilter::default(),
             followers: Followers::default(),
+            options: PodOptions::default(),
             limiter: Limiter::default(),
             probe_watches: ProbeWatches::default(),
             reads: BTreeMap::new(),
         }
+    }
+
+    /// The same, able to do what its policy says of the agent and of artifacts.
+    #[must_use]
+    pub fn with_options(mut self, options: PodOptions) -> Self {
+        self.followers.keeps_output = options.artifacts.is_some();
+        Self { options, ..self }
     }
 
     /// A function with which another thread has an input returned from the next wait.
@@ -158,7 +169,13 @@ where
             Action::ReadOutput(request) => Some(request.pod.uid),
             _ => None,
         };
-        let followed = pod.and_then(|pod| self.followers.followed_log(pod));
+        let followed = match &action {
+            Action::SaveArtifacts(it) => self
+                .followers
+                .logs_of(it.pods.iter().map(|it| it.1.pod.uid)),
+            _ => self.followers.logs_of(pod),
+        };
+        let options = self.options.clone();
         let queue = self.limiter.queue_for(&action);
         let (api, shard) = (self.cluster.api.clone(), self.cluster.shard.clone());
         let work: BoxFuture<_> = match action {
@@ -166,7 +183,9 @@ where
                 let prober = self.probe_watches.prober(api, look, self.replies.clone());
                 Box::pin(async { prober.run().await.map(Outcome::Seen) })
             }
-            action => Box::pin(shard.execute_within(action, move |it| execute(api, it, followed))),
+            action => Box::pin(
+                shard.execute_within(action, move |it| execute(api, it, options, followed)),
+            ),
         };
         // A separate task, so that even a panic produces a reply.
         let work = self.cluster.runtime.spawn(queue.run(work));

@@ -1,5 +1,6 @@
 //! The model cluster, with this host as its only node.
 
+mod artifacts;
 mod suspension;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,10 +9,11 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use benchfold_core::{Backend, Batch, Input, Position, Task};
+use benchfold_artifacts::Storage;
+use benchfold_core::{ActionId, Backend, Batch, Input, Position, Task};
 use benchfold_events::{
-    Action, Answer, BenchmarkJobSpec, Cause, CustomObject, Event, FieldPath, Kind, Meta, Object,
-    Outcome, OutputRequest, PodPhase, PodTemplate, Policy, Query, Reason, RefusalReason, Results,
+    Action, AgentTask, Answer, BenchmarkJobSpec, Cause, CustomObject, Event, FieldPath, Kind, Meta,
+    Object, Outcome, OutputRequest, PodPhase, PodTemplate, Policy, Query, Reason, RefusalReason,
     StopReason, Time, Uid, Version, keys,
 };
 use benchfold_machine::Controller;
@@ -22,7 +24,7 @@ use serde_json::Value;
 
 use crate::environment::{LOOPBACK, NODE, PodInfo};
 use crate::objects::HostObject;
-use crate::pod::{Pod, PodStatus, TempStorage, Volumes};
+use crate::pod::{Agent, Pod, PodStatus, TempStorage, Volumes};
 use crate::spec::Template;
 use suspension::SuspensionDetector;
 
@@ -44,6 +46,9 @@ pub struct Local {
     /// The pods that may still have a process or a volume.
     live: BTreeSet<Uid>,
     storage: Arc<TempStorage>,
+    artifacts: Option<Storage>,
+    /// The agent's task in the latest Job of each BenchmarkJob.
+    agent_tasks: BTreeMap<Uid, AgentTask>,
     /// The claims and ConfigMaps that exist.
     objects: BTreeMap<Uid, (Meta, HostObject)>,
     inputs: Vec<Input<Controller>>,
@@ -85,11 +90,18 @@ impl Local {
             pods: BTreeMap::new(),
             live: BTreeSet::new(),
             storage: Arc::default(),
+            artifacts: None,
+            agent_tasks: BTreeMap::new(),
             objects: BTreeMap::new(),
             inputs,
             outbox,
             inbox,
         })
+    }
+
+    /// Sets where artifacts go. The policy must name the same place.
+    pub fn keep_artifacts(&mut self, storage: Storage) {
+        self.artifacts = Some(storage);
     }
 
     /// A handle with which another thread can interrupt a wait.
@@ -138,6 +150,7 @@ impl Local {
                 self.storage.remove_claim(&meta.name);
                 Some(Event::Stirred(meta.owner?.uid))
             }
+            Event::Removed { uid, .. } if self.agent_tasks.remove(&uid).is_some() => Some(event),
             event => Some(event),
         }
     }
@@ -185,11 +198,23 @@ impl Local {
         // Output is parsed as it is written, long before the machine asks for it.
         let results_of = |container: &str| match pod.meta.annotation(keys::PARSED_CONTAINER) {
             Some(parsed) if parsed == container => step.results.clone(),
-            _ => Results {
-                capture: step.results.capture,
-                ..Results::default()
-            },
+            _ => step.results.without_parser(),
         };
+        let owner = pod.meta.label(keys::OWNER_UID).and_then(Uid::parse);
+        let agent = owner.and_then(|owner| {
+            let task = self.agent_tasks.get(&owner)?.clone();
+            let agent = self
+                .storage
+                .folder()
+                .and_then(|it| Agent::new(task, owner, it));
+            agent
+                .inspect_err(|error| tracing::warn!("cannot make a temporary folder: {error}"))
+                .ok()
+        });
+        let kept = self
+            .artifacts
+            .as_ref()
+            .and_then(|_| self.storage.folder().ok());
         let info = PodInfo {
             meta: pod.meta.clone(),
             template: template.metadata,
@@ -210,7 +235,15 @@ impl Local {
             .filter(|(meta, _)| is_used(&meta.name));
         let objects = objects.map(|(meta, object)| (meta.name.clone(), object.clone()));
         let volumes = Volumes::new(Arc::clone(&self.storage), objects.collect());
-        let pod = Pod::start(template.spec, info, volumes, results_of, report);
+        let pod = Pod::start(
+            template.spec,
+            info,
+            volumes,
+            agent.map(Arc::new),
+            kept,
+            results_of,
+            report,
+        );
         self.pods.insert(uid, pod);
         self.live.insert(uid);
         self.cluster.update_pod(uid, |pod| {
@@ -260,10 +293,28 @@ impl Local {
         }
     }
 
+    /// Works on a thread of its own, so that no server holds up the engine. The machine bounds how
+    /// many such requests are under way.
+    fn reply_later(&mut self, id: ActionId, work: impl FnOnce() -> Outcome + Send + 'static) {
+        let waker = self.waker();
+        if let Err(error) =
+            std::thread::Builder::new().spawn(move || waker.deliver(Input::Reply(id, work())))
+        {
+            let outcome = Outcome::Unknown {
+                cause: format!("not sent: {error}"),
+                retry_after: None,
+            };
+            self.inputs.push(Input::Reply(id, outcome));
+        }
+    }
+
     fn read_output(&self, request: &OutputRequest) -> Outcome {
         let pod = self.pods.get(&request.pod.uid);
         match pod.and_then(|pod| pod.captures.get(&request.container)) {
-            Some(capture) => Outcome::Output(capture.read(&request.results).for_request(request)),
+            Some(capture) => {
+                let output = capture.read(&request.results, request.agent);
+                Outcome::Output(output.for_request(request))
+            }
             None => Outcome::Absent,
         }
     }
@@ -297,9 +348,25 @@ impl Backend<Controller> for Local {
         let outcome = match &action {
             Action::ReadOutput(request) => self.read_output(request),
             Action::Query(query) => {
-                let waker = self.waker();
-                let reply = move |outcome| waker.deliver(Input::Reply(id, outcome));
-                return send_query(query.as_ref().clone(), reply);
+                let query = query.clone();
+                return self.reply_later(id, move || ask(&query));
+            }
+            Action::SaveArtifacts(request) => {
+                return self.reply_later(id, self.save_artifacts(request));
+            }
+            Action::CreateJob(new) => {
+                let owner = new.owner.as_ref().map(|it| it.uid);
+                self.agent_tasks.extend(owner.zip(new.spec.agent.clone()));
+                self.cluster.execute(Utc::now(), &action)
+            }
+            Action::StartAt(pod, time) => {
+                let agent = self.pods.get(&pod.uid).and_then(|it| it.agent.as_ref());
+                match agent.map(|it| it.start_at(*time)) {
+                    Some(Err(error)) => {
+                        Outcome::Refused(RefusalReason::Forbidden, error.to_string())
+                    }
+                    _ => self.cluster.execute(Utc::now(), &action),
+                }
             }
             Action::CreateCustom(new) => self.create_object(&action, &new.spec),
             Action::Look(look) => Outcome::Seen(vec![self.cluster.custom_objects(look.subject)]),
@@ -322,18 +389,6 @@ impl Drop for Local {
                 Err(_) => return tracing::warn!("some processes were killed but have not ended"),
             }
         }
-    }
-}
-
-/// Asks on a thread of its own, so that no provider holds up the engine. Calls `reply` once. The
-/// machine bounds how many queries are under way.
-fn send_query(query: Query, reply: impl Fn(Outcome) + Clone + Send + 'static) {
-    let on_thread = reply.clone();
-    if let Err(error) = std::thread::Builder::new().spawn(move || on_thread(ask(&query))) {
-        reply(Outcome::Unknown {
-            cause: format!("not sent: {error}"),
-            retry_after: None,
-        });
     }
 }
 

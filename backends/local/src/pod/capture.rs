@@ -1,4 +1,4 @@
-//! A container's output, parsed as it is written. None of it goes to disk.
+//! A container's output, parsed as it is written. It goes to disk only if it is to be kept.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -6,8 +6,8 @@ use std::io::{ErrorKind, Read};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use benchfold_events::{Output, Results};
-use benchfold_output::OutputReader;
+use benchfold_agent::{Collected, ContainerReader};
+use benchfold_events::{Output, Results, Uid};
 pub(crate) use benchfold_output::Stream;
 
 /// A longer line is passed on in pieces.
@@ -18,11 +18,11 @@ pub(crate) struct Capture(Arc<Mutex<State>>);
 
 enum State {
     Open(Box<Open>),
-    Closed(Output),
+    Closed(Box<(Output, Collected)>),
 }
 
 struct Open {
-    reader: OutputReader,
+    reader: ContainerReader,
     /// Each stream's unfinished line. Merging only whole lines keeps a warning out of a result.
     partial: [Vec<u8>; 2],
     /// The latest output, for a read while the container still runs.
@@ -30,9 +30,10 @@ struct Open {
 }
 
 impl Capture {
-    pub(crate) fn new(results: &Results) -> Self {
+    /// `agent` is the BenchmarkJob, if the container has the agent.
+    pub(crate) fn new(results: &Results, agent: Option<Uid>) -> Self {
         Self(Arc::new(Mutex::new(State::Open(Box::new(Open {
-            reader: OutputReader::new(results),
+            reader: ContainerReader::new(results, agent),
             partial: Default::default(),
             tail: VecDeque::new(),
         })))))
@@ -40,6 +41,19 @@ impl Capture {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn keep_output(&self, folder: &Path) {
+        if let State::Open(open) = &mut *self.state() {
+            open.reader.keep_output(folder);
+        }
+    }
+
+    pub(crate) fn collected(&self) -> Collected {
+        match &*self.state() {
+            State::Open(open) => open.reader.collected(),
+            State::Closed(closed) => closed.1.clone(),
+        }
     }
 
     pub(crate) fn drain(&self, stream: Stream, mut pipe: impl Read) {
@@ -64,15 +78,15 @@ impl Capture {
             start.read_to_end(&mut message).ok();
         }
         if let State::Open(open) = &mut *self.state() {
-            open.reader.feed_termination_message(&message);
+            open.reader.feed_termination_message(&message, 1);
         }
     }
 
     /// `complete` means that both streams were read to their ends.
     pub(crate) fn close(&self, complete: bool) {
         let mut state = self.state();
-        let output = match std::mem::replace(&mut *state, State::Closed(Output::default())) {
-            State::Closed(output) => output,
+        let closed = match std::mem::replace(&mut *state, State::Closed(Box::default())) {
+            State::Closed(closed) => closed,
             State::Open(mut open) => {
                 let [out, err] = &open.partial;
                 open.reader.feed_from(Stream::Stdout, out);
@@ -80,26 +94,27 @@ impl Capture {
                     open.reader.feed(if out.is_empty() { b"" } else { b"\n" });
                     open.reader.feed_from(Stream::Stderr, err);
                 }
-                open.reader.finish(complete)
+                Box::new(open.reader.finish(complete))
             }
         };
-        *state = State::Closed(output);
+        *state = State::Closed(closed);
     }
 
-    pub(crate) fn read(&self, results: &Results) -> Output {
+    pub(crate) fn read(&self, results: &Results, agent: Option<Uid>) -> Output {
         match &mut *self.state() {
-            State::Closed(output) if results.parser.is_some() => output.clone(),
-            State::Closed(output) => Output {
+            State::Closed(closed) if results.parser.is_some() => closed.0.clone(),
+            State::Closed(closed) => Output {
                 metrics: Vec::new(),
+                distributions: Vec::new(),
                 no_result: None,
-                ..output.clone()
+                ..closed.0.clone()
             },
             State::Open(open) => {
-                let mut reader = OutputReader::new(results);
+                let mut reader = ContainerReader::new(results, agent);
                 reader.feed(open.tail.make_contiguous());
                 let lines = open.partial.iter().filter(|it| !it.is_empty());
                 reader.feed(&Vec::from_iter(lines.map(Vec::as_slice)).join(&b'\n'));
-                reader.finish(false)
+                reader.finish(false).0
             }
         }
     }
@@ -134,12 +149,12 @@ mod tests {
             parser: Some(Parser::Json),
             ..Results::default()
         };
-        let capture = Capture::new(&results);
+        let capture = Capture::new(&results, None);
         capture.drain(Stream::Stdout, &b"{\"qps\": 1"[..]);
         capture.drain(Stream::Stderr, &b"warning\n"[..]);
         capture.drain(Stream::Stdout, &b"2}"[..]);
         capture.close(true);
-        let output = capture.read(&results);
+        let output = capture.read(&results, None);
         assert_eq!(output.text, "warning\n{\"qps\": 12}");
         assert_eq!(output.metrics[0].value, 12.0);
     }
@@ -157,19 +172,22 @@ mod tests {
             ("text", "gc"),
         ] {
             for err in ["{\"gc\": 2}", "{\"gc\": 2}\n"] {
-                let capture = Capture::new(&results);
+                let capture = Capture::new(&results, None);
                 capture.drain(Stream::Stdout, out.as_bytes());
                 capture.drain(Stream::Stderr, err.as_bytes());
                 capture.close(true);
-                assert_eq!(capture.read(&results).metrics[0].name, expected);
+                assert_eq!(capture.read(&results, None).metrics[0].name, expected);
             }
         }
     }
 
     #[test]
     fn a_running_container_shows_its_unfinished_line() {
-        let capture = Capture::new(&Results::default());
+        let capture = Capture::new(&Results::default(), None);
         capture.drain(Stream::Stdout, &b"one\nloading..."[..]);
-        assert_eq!(capture.read(&Results::default()).text, "one\nloading...");
+        assert_eq!(
+            capture.read(&Results::default(), None).text,
+            "one\nloading..."
+        );
     }
 }

@@ -3,12 +3,14 @@
 use std::io::Read;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use benchfold_events::{Cause, ContainerState, Exit, Results};
 
 use super::PodEvent;
+use super::agent::Agent;
 use super::capture::{Capture, Stream};
 use super::probe::{self, ProbeHandler, Prober};
 use super::volumes::Volumes;
@@ -41,6 +43,7 @@ pub(crate) enum Health {
 pub(crate) struct Sandbox {
     pub(crate) info: PodInfo,
     pub(crate) volumes: Volumes,
+    pub(crate) agent: Option<Arc<Agent>>,
     pub(crate) events: Sender<PodEvent>,
 }
 
@@ -92,7 +95,17 @@ impl Container {
     pub(crate) fn start(&mut self, sandbox: &Sandbox) -> Result<(), String> {
         let spec = &self.spec;
         let argv = spec.command.iter().chain(&spec.args);
-        let command = sandbox.volumes.command_spec(spec, &sandbox.info, argv)?;
+        let mut command = sandbox.volumes.command_spec(spec, &sandbox.info, argv)?;
+        if let Some(agent) = sandbox
+            .agent
+            .as_ref()
+            .filter(|it| it.task.container == spec.name)
+        {
+            let mounts = sandbox.volumes.mounts(spec, &sandbox.info)?.into_list();
+            agent
+                .wrap(&mut command, mounts)
+                .map_err(|error| error.to_string())?;
+        }
         let process = Process::start(&command, Stdio::piped)?;
         self.state = ContainerState::Running(process.started.at);
         self.handle = Some(process.handle.clone());
@@ -165,7 +178,7 @@ impl Container {
         self.backoff = (2 * self.backoff).clamp(INITIAL_BACKOFF, MAX_BACKOFF);
         self.health = Health::Started;
         // The pod keeps the output of the first run, which says why that ended.
-        self.capture = Capture::new(&Results::default());
+        self.capture = Capture::new(&Results::default(), None);
     }
 
     /// Drops a pending restart and shows the last exit again, as a kubelet does when the pod stops.

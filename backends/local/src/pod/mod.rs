@@ -1,5 +1,6 @@
 //! The kubelet: a thread for each pod starts its containers in order and stops them in reverse.
 
+mod agent;
 mod capture;
 mod container;
 mod mounts;
@@ -7,15 +8,20 @@ mod probe;
 mod volumes;
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
+use benchfold_agent::Collected;
 use benchfold_events::{
     Cause, Container as ContainerStatus, Exit, PodPhase, ResultSource, Results,
 };
 
 use crate::environment::PodInfo;
 use crate::spec::PodSpec;
+pub use agent::AGENT;
+pub(crate) use agent::Agent;
 use capture::Capture;
 use container::{Container, Health, Role, Sandbox};
 pub(crate) use volumes::{TempStorage, Volumes};
@@ -43,13 +49,17 @@ pub(crate) struct PodStatus {
 pub(crate) struct Pod {
     events: Sender<PodEvent>,
     pub(crate) captures: BTreeMap<String, Capture>,
+    pub(crate) agent: Option<Arc<Agent>>,
 }
 
 impl Pod {
+    /// With `kept`, outputs are copied to that folder.
     pub(crate) fn start(
         mut spec: PodSpec,
         info: PodInfo,
         volumes: Volumes,
+        agent: Option<Arc<Agent>>,
+        kept: Option<&Path>,
         results_of: impl Fn(&str) -> Results,
         report: impl Fn(PodStatus) + Send + 'static,
     ) -> Self {
@@ -63,7 +73,14 @@ impl Pod {
                 "Always" => Role::Sidecar,
                 _ => Role::Init,
             };
-            let capture = Capture::new(&results_of(&container.name));
+            let own = agent
+                .as_ref()
+                .filter(|it| it.task.container == container.name);
+            let results = results_of(&container.name);
+            let capture = Capture::new(&results, own.map(|it| it.owner));
+            if let Some(folder) = kept.filter(|_| results.captures()) {
+                capture.keep_output(folder);
+            }
             Container::new(index, container.clone(), role, capture)
         });
         let containers: Vec<_> = containers.collect();
@@ -76,6 +93,7 @@ impl Pod {
             sandbox: Sandbox {
                 info,
                 volumes,
+                agent: agent.clone(),
                 events: events.clone(),
             },
             grace: Duration::from_secs(grace.unwrap_or(DEFAULT_GRACE_SECONDS).into()),
@@ -85,7 +103,18 @@ impl Pod {
             kill_at: None,
         };
         std::thread::spawn(move || worker.run(&spec, &inbox, report));
-        Self { events, captures }
+        Self {
+            events,
+            captures,
+            agent,
+        }
+    }
+
+    /// What there is to save of a container.
+    pub(crate) fn collected(&self, container: &str) -> Option<Collected> {
+        let mut collected = self.captures.get(container)?.collected();
+        collected.archive = self.agent.as_ref().map(|it| it.archive());
+        Some(collected)
     }
 
     pub(crate) fn stop(&self, grace: Duration) {

@@ -1,5 +1,7 @@
 //! Emulates volume mounts, which would need root, by replacing mount paths in a command's text.
 
+use benchfold_agent::Mount;
+
 /// A container's mount paths, each with the folder that stands in for it.
 #[derive(Debug, Default)]
 pub(crate) struct Mounts(Vec<(String, String)>);
@@ -8,6 +10,14 @@ impl Mounts {
     pub(crate) fn add(&mut self, mount_path: &str, folder: String) {
         let mount_path = format!("/{}", mount_path.trim_matches('/'));
         self.0.push((mount_path, folder));
+    }
+
+    pub(crate) fn into_list(self) -> Vec<Mount> {
+        let mount = |(path, folder): (String, String)| Mount {
+            path: path.into(),
+            folder: folder.into(),
+        };
+        self.0.into_iter().map(mount).collect()
     }
 
     /// Replaces each mount path that is the start of a path. Of nested mounts, the inner wins.

@@ -30,6 +30,14 @@ impl TempStorage {
             .get_or_init(|| TempFolder::create_in(&std::env::temp_dir()))
     }
 
+    /// The folder for files of our own.
+    pub(crate) fn folder(&self) -> io::Result<&Path> {
+        let folder = self.on_disk().as_ref();
+        folder
+            .map(TempFolder::path)
+            .map_err(|it| io::Error::new(it.kind(), it.to_string()))
+    }
+
     fn parent_of(&self, volume: &Volume) -> Result<&Path, String> {
         let memory = Path::new("/dev/shm");
         let folder = match volume.empty_dir.medium == "Memory" && memory.is_dir() {
@@ -136,13 +144,12 @@ impl Volumes {
         Some(self.volumes.get(MESSAGE_VOLUME)?.join(&container.name))
     }
 
-    /// How to run `argv` as if inside `container`.
-    pub(crate) fn command_spec<'a>(
+    /// The folders that stand in for the container's mount paths.
+    pub(crate) fn mounts(
         &self,
         container: &ContainerSpec,
         pod: &PodInfo,
-        argv: impl IntoIterator<Item = &'a String>,
-    ) -> Result<CommandSpec, String> {
+    ) -> Result<Mounts, String> {
         let environment = Environment::of(container, pod);
         let mut mounts = Mounts::default();
         for mount in &container.volume_mounts {
@@ -157,6 +164,18 @@ impl Volumes {
             let path = path.unwrap_or("/dev/termination-log");
             mounts.add(path, file.display().to_string());
         }
+        Ok(mounts)
+    }
+
+    /// How to run `argv` as if inside `container`.
+    pub(crate) fn command_spec<'a>(
+        &self,
+        container: &ContainerSpec,
+        pod: &PodInfo,
+        argv: impl IntoIterator<Item = &'a String>,
+    ) -> Result<CommandSpec, String> {
+        let environment = Environment::of(container, pod);
+        let mounts = self.mounts(container, pod)?;
         let working_dir = mounts.rewrite(&container.working_dir);
         for volume in self.volumes.values() {
             if let Ok(below) = Path::new(&working_dir).strip_prefix(volume) {

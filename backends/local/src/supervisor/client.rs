@@ -5,7 +5,7 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -97,15 +97,18 @@ impl Drop for Remover {
     }
 }
 
+/// On Linux, the path still works if the binary is replaced, and `killall benchfold` does not match it.
+pub(crate) fn own_program() -> io::Result<PathBuf> {
+    match cfg!(target_os = "linux") {
+        true => Ok("/proc/self/exe".into()),
+        false => std::env::current_exe(),
+    }
+}
+
 fn spawn_supervisor(output: fn() -> Stdio) -> io::Result<(Child, BufReader<UnixStream>, Handle)> {
     let (ours, theirs) = UnixStream::pair()?;
     let reports = BufReader::new(ours.try_clone()?);
-    // This path still works if the binary is replaced, and `killall benchfold` does not match it.
-    let program = match cfg!(target_os = "linux") {
-        true => "/proc/self/exe".into(),
-        false => std::env::current_exe()?,
-    };
-    let supervisor = Command::new(program)
+    let supervisor = Command::new(own_program()?)
         .arg0("benchfold")
         .arg(SUPERVISE)
         .stdin(OwnedFd::from(theirs))

@@ -22,7 +22,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::remove::{entries, force_remove};
-pub(crate) use client::{Handle, Process, Remover};
+pub(crate) use client::{Handle, Process, Remover, own_program};
 pub(crate) use protocol::{CommandSpec, StopSignal};
 use protocol::{Ended, Request, Started, receive, send};
 

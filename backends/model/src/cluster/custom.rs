@@ -38,6 +38,7 @@ impl Cluster {
         let fallback = serde_json::json!({"metadata": {"labels": new.labels}, "spec": {"containers": [{"name": "main"}]}});
         let template = template.unwrap_or(&fallback);
         let spec = JobSpec {
+            agent: None,
             backoff_limit: 0,
             backoff_limit_per_index: None,
             completions: None,

@@ -31,6 +31,10 @@ impl Cluster {
                 self.write(target, |it| it.set_status(status.clone()))
             }
             Action::Stop(target, stop) => self.stop(target, *stop),
+            Action::StartAt(target, time) => self.write(target, |it| {
+                let time = time.timestamp_millis().to_string();
+                it.meta_mut().annotations.set(keys::START_AT, Some(&time));
+            }),
             Action::SetFinalizers(target, finalizers) => self.set_finalizers(target, finalizers),
             Action::Delete(target, grace) => self.delete_unchanged(now, target, *grace),
             Action::Get(target) => self.lookup(target).cloned().map(Outcome::Done),
@@ -39,6 +43,7 @@ impl Cluster {
                 pods: self.list_labelled(Kind::Pod, request),
             }),
             Action::ReadOutput(_)
+            | Action::SaveArtifacts(_)
             | Action::Query(_)
             | Action::Look(_)
             | Action::Post(_)

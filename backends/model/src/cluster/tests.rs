@@ -22,6 +22,7 @@ fn with_job(completions: u32, parallelism: u32) -> (Cluster, Uid, Uid) {
         finalizers: Vec::new(),
         owner: Some((cluster.object(owner).unwrap().meta()).as_owner(Kind::BenchmarkJob)),
         spec: JobSpec {
+            agent: None,
             backoff_limit: 0,
             backoff_limit_per_index: None,
             completions: Some(completions),

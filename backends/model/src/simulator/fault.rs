@@ -65,6 +65,7 @@ faults! {
     SlowStop "slow-stop" Chance(20), "A node is slow to stop a deleted pod";
     LostOutput "lost-output" Chance(4), "A container's output is gone before it is read";
     SlowOutput "slow-output" Chance(6), "A container's output takes up to half an hour to read";
+    LateStart "late-start" Chance(15), "A pod learns of its common start up to a minute later";
     NameTaken "name-taken" Chance(5), "A stranger's Job has the name that is needed";
     Queueing "queueing" Chance(10), "A queueing system holds a new Job for a while";
     OperatorRerun "operator-rerun" Chance(60), "Another operator runs a failed pod again";
@@ -92,6 +93,7 @@ faults! {
     SlowProvider "slow-provider" Chance(10), "A query takes up to a minute";
     EmptyAnswer "empty-answer" Chance(8), "A query finds no data";
     StoreOutage "store-outage" AtRandomStep, "The results store is away for up to two minutes";
+    ArtifactOutage "artifact-outage" Chance(25), "The artifact storage fails, at once or after up to half an hour";
     HungStore "hung-store" AtRandomStep, "The results store answers nothing until all work has ended";
 
     Crash "crash" AtRandomStep, "The controller is killed and restarts";
@@ -132,6 +134,11 @@ pub enum FaultGroup {
 impl Fault {
     pub(super) fn is_of_store(self) -> bool {
         matches!(self, Self::StoreOutage | Self::HungStore)
+    }
+
+    #[cfg(test)]
+    pub(super) fn is_of_agent(self) -> bool {
+        matches!(self, Self::LateStart | Self::ArtifactOutage)
     }
 
     /// The fault's group.

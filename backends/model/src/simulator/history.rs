@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use benchfold_events::{
-    BenchmarkJob, BenchmarkJobSpec, Object, Placement, Query, Reason, ScenarioSpec, Span, Time,
-    Uid, Version, Warning,
+    BenchmarkJob, BenchmarkJobSpec, Object, Placement, ProcessReport, Query, Reason, ScenarioSpec,
+    Span, Time, Uid, Version, Warning,
 };
 
 use super::Fault;
@@ -48,6 +48,8 @@ pub(crate) struct History {
     pub(super) scheduled: BTreeSet<Uid>,
     /// The alerts that were sent: the Scenario as `NAMESPACE/NAME`, the alert's id, and how.
     pub(super) deliveries: BTreeSet<(String, String, Channel)>,
+    /// For each Job whose artifacts were saved: of how many pods the output was still there.
+    pub(super) saved: BTreeMap<String, u32>,
     /// The rare cases that were reached. The test of seeds requires each of them.
     pub(super) coverage: BTreeSet<String>,
     /// How often attempts ended for each reason; `None` stands for success.
@@ -158,6 +160,11 @@ pub(crate) struct PodRecord {
     pub(super) blocker: Option<(Reason, bool)>,
     pub(super) created: Time,
     pub(super) started: Option<Time>,
+    pub(super) has_agent: bool,
+    /// When the command began, which the agent may have held back.
+    pub(super) began: Option<Time>,
+    /// The agent's report, if it did not let the command run to its end.
+    pub(super) stopped_by_agent: Option<ProcessReport>,
     pub(super) ended: Option<Time>,
     /// Whether the pod ended by itself, rather than being stopped.
     pub(super) ran_to_end: bool,
@@ -198,6 +205,12 @@ impl PodRecord {
     pub(super) fn has_server_crash(&self) -> bool {
         let times = self.started.zip(self.crashed).zip(self.ended);
         times.is_some_and(|((start, crash), end)| start < crash && crash + Span::seconds(1) <= end)
+    }
+
+    /// For how many seconds the command ran.
+    pub(super) fn duration(&self) -> f64 {
+        let times = self.began.zip(self.ended);
+        times.map_or(0.0, |(began, ended)| (ended - began).as_seconds_f64())
     }
 
     pub(super) fn ended_with(&self, fault: Option<Fault>) -> bool {

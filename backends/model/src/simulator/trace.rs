@@ -133,6 +133,8 @@ fn summarise_action(action: &Action) -> String {
         Action::SetFinalizers(target, _) => ("set the finalizers of", target),
         Action::Delete(target, _) => ("delete", target),
         Action::Get(target) => ("get", target),
+        Action::StartAt(target, _) => ("tell the start to", target),
+        Action::SaveArtifacts(it) => return format!("save the artifacts of {}", it.attempt.job),
         Action::ReadOutput(request) => ("read the output of", &request.pod),
     };
     let version = target.version.0;

@@ -95,6 +95,7 @@ pub(super) fn run(number: usize, commit: &str, samples: &[f64]) -> RunRecord {
         ..RecordedResult::default()
     };
     RunRecord {
+        artifacts: Some(format!("s3://bucket/{commit}")),
         uid: Uid::parse(&format!("00000000-0000-0000-0000-{number:012}")).unwrap(),
         run: format!("perf/cache-{number}"),
         scope: main_scope(),

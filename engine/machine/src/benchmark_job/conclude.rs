@@ -1,6 +1,6 @@
 //! Retries or finishes, after an attempt has ended.
 
-use benchfold_events::{Attempt, AttemptEnd, JobEnd, Pod, Reason, Span};
+use benchfold_events::{Attempt, AttemptEnd, JobEnd, Metric, Pod, Reason, Span};
 
 use super::Reconciler;
 use super::observe::current_pods;
@@ -35,6 +35,11 @@ impl Reconciler<'_> {
             return Report::succeeded(match self.status.metrics.values().len() {
                 _ if self.workload.spec.service => "served until it was stopped".to_owned(),
                 1 => "measured 1 metric".to_owned(),
+                count
+                    if self.status.metrics.get(Metric::THROTTLED) > Some(Metric::MAX_THROTTLED) =>
+                {
+                    format!("measured {count} metrics, but its CPU limit held it back")
+                }
                 count => format!("measured {count} metrics"),
             });
         };
@@ -64,7 +69,7 @@ impl Reconciler<'_> {
     /// If the Job can still run something, it is removed, but only once the ending is stored.
     fn has_stopped(&self, planner: &mut Planner, attempt: &Attempt) -> bool {
         let stored = self.stored.attempts.last();
-        if stored.is_some_and(|it| it.end.is_some()) {
+        if stored.is_some_and(|it| it.end.is_some() && it.artifacts == attempt.artifacts) {
             self.remove_all_but(planner, None);
             return self.read_failure(attempt).is_none()
                 && self.children.leftover().is_none()

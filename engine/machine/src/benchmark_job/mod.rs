@@ -3,6 +3,7 @@
 //! Whatever is deleted or created follows from the *stored* status, so that a crash or a stale view
 //! can neither lose a result nor run an attempt twice.
 
+mod artifacts;
 mod children;
 mod companions;
 mod conclude;
@@ -115,6 +116,7 @@ impl Reconciler<'_> {
                 Observation::Failed(it) => attempt.end = Some(self.record_failure(it, planner.now)),
             }
         }
+        let ongoing = ongoing.or_else(|| self.save_artifacts(planner, &mut attempt));
         self.status.attempts.push(attempt.clone());
         Some(ongoing.unwrap_or_else(|| self.conclude(planner, &attempt)))
     }
@@ -175,6 +177,7 @@ impl Reconciler<'_> {
             served: self.stored.service.as_ref(),
             knew_job: (self.stored.attempts.last()).is_some_and(|it| it.job_uid.is_some()),
             reading_since: None,
+            attempt_number: self.attempt.number,
             digests: Vec::new(),
         };
         let released = self.job.meta.annotation(keys::STOP) == Some(StopReason::Released.as_str());

@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 
 use benchfold_events::{
-    Cause, Container, ContainerState, Exit, Pod, PodPhase, Reason, Time, Warning, keys,
+    BenchmarkJobSpec, Cause, Container, ContainerState, Exit, Kind, OutputRequest, Pod, PodPhase,
+    Reason, Results, Time, Uid, Warning, keys,
 };
 
 /// The exit codes that a program chooses. Above them, it could not run or a signal ended it.
@@ -72,6 +73,43 @@ pub(crate) fn state_of<'a>(
         }
         (_, Some(ContainerState::Running(since)), _) => PodState::Running(*since),
         _ => waiting(pod, warning),
+    }
+}
+
+/// The measured container. Launchers and workers differ, so a pod need not have the one that the
+/// step names.
+pub(super) fn container_of(spec: &BenchmarkJobSpec, pod: &Pod) -> String {
+    let named = spec.container.as_deref();
+    let named = named.or(pod.meta.annotation(keys::PARSED_CONTAINER));
+    let present = named.filter(|name| container_names(pod).any(|it| it == *name));
+    let first = pod.first_container.as_deref();
+    let name = present.or(first).or(container_names(pod).next()).or(named);
+    name.unwrap_or_default().to_owned()
+}
+
+pub(super) fn container_names(pod: &Pod) -> impl Iterator<Item = &str> {
+    let containers = pod.containers.iter().filter(|it| !it.init);
+    containers.map(|it| it.name.as_str())
+}
+
+/// The pod says so, and not the policy, which may have changed since the pod was made.
+pub(super) fn has_agent(pod: &Pod, container: &str) -> bool {
+    pod.meta.annotation(keys::AGENT) == Some(container)
+}
+
+/// `owner` is the pod's BenchmarkJob.
+pub(super) fn output_request(
+    owner: Uid,
+    pod: &Pod,
+    container: &str,
+    results: Results,
+) -> OutputRequest {
+    OutputRequest {
+        pod: pod.meta.target(Kind::Pod),
+        container: container.to_owned(),
+        results,
+        candidates: false,
+        agent: has_agent(pod, container).then_some(owner),
     }
 }
 

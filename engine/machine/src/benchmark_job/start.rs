@@ -1,6 +1,6 @@
 //! Starts an attempt.
 
-use benchfold_events::{Attempt, Kind, Reason, Span, Stage};
+use benchfold_events::{Attempt, FieldPath, Kind, Reason, Span, Stage};
 
 use super::Reconciler;
 use super::conclude::retry_report;
@@ -8,11 +8,20 @@ use super::observe::{Observation, not_started};
 use crate::inspect::allows_job;
 use crate::planner::Planner;
 use crate::state::RequestKey;
+use crate::workload::Workload;
 
 impl Reconciler<'_> {
     /// Creates the attempt's Job, once it is due and the earlier attempts are gone.
     pub(super) fn start(&mut self, planner: &mut Planner, attempt: &mut Attempt) -> Observation {
-        let new = match self.workload.check_and_render(self.attempt) {
+        let allowed = |new| {
+            let checked = (self.policy).check_agent(self.workload.spec, &FieldPath::spec());
+            checked.map(|()| new)
+        };
+        let mut new = match self
+            .workload
+            .check_and_render(self.attempt)
+            .and_then(allowed)
+        {
             Ok(new) => new,
             Err(error) => return Observation::failed(Reason::InvalidSpec, error.to_string()),
         };
@@ -55,6 +64,9 @@ impl Reconciler<'_> {
             }
         });
         if !matches!(observation, Observation::Failed(_)) && read_failure.is_none() {
+            if let Workload::Job(job) = &mut new {
+                self.workload.equip(&mut job.spec, self.policy);
+            }
             planner.act(new.create_action(attempt.job.clone()));
         }
         observation

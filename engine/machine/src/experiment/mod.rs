@@ -454,6 +454,7 @@ impl Experiment {
                 .trial
                 .is_some_and(|it| it.number + 1 < self.trial_count()),
             lists_candidates: (self.spec.bisect.iter()).any(|it| it.is_listed_by(&step.name)),
+            timed: false,
         });
         let labels = names::run_labels(run).chain([
             (keys::STEP, step.name.clone()),

@@ -23,6 +23,10 @@ pub(super) fn write_status(
     status.common = report.with_completion(&stored.common, run.meta.generation, now);
     status.start_time.get_or_insert(now);
     status.frozen_spec.get_or_insert(run.fingerprint.clone());
+    if run.status.is_none() {
+        let (storage, meta) = (planner.state.policy.artifacts.as_ref(), &run.meta);
+        status.artifacts = storage.map(|it| format!("{it}/{}/{}", meta.namespace, meta.name));
+    }
     if status.common.phase.is_final() {
         status.completion_time.get_or_insert(now);
     }

@@ -23,6 +23,7 @@ impl State {
         for notes in self.notes.values_mut() {
             notes.setbacks.clear();
             notes.reads.clear();
+            notes.saving = None;
             let history = &mut notes.history;
             (history.pending, history.watched, history.alerts) = (None, None, None);
             (notes.outdated, notes.surveyed, notes.seen) = (None, None, None);

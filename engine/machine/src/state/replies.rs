@@ -1,7 +1,7 @@
 //! Folds the outcomes of actions into the state.
 
 use benchfold_core::Dirty;
-use benchfold_events::notes::Delivery;
+use benchfold_events::notes::{Delivery, SavedJob};
 use benchfold_events::{
     Action, BenchmarkJob, Kind, Listing, Outcome, Reason, RefusalReason, Span, Target, Time, Uid,
     Version,
@@ -24,6 +24,11 @@ impl State {
             && let Some(notes) = self.notes_of(subject)
         {
             notes.reads.entry(request.pod.uid).or_insert(now);
+        }
+        if let Action::SaveArtifacts(_) = action
+            && let Some(notes) = self.notes_of(subject)
+        {
+            notes.saving = Some(now);
         }
         if action.is_of_history()
             && let Some(notes) = self.notes_of(subject)
@@ -61,6 +66,7 @@ impl State {
         if let RequestKey::ReadOutput(pod) = &request {
             notes.reads.remove(pod);
         }
+        (notes.saving).take_if(|_| matches!(request, RequestKey::SaveArtifacts(_)));
         notes.history.pending.take_if(|_| action.is_of_history());
         let backoffs = &mut notes.setbacks;
         backoffs.retain(|it| now < it.last + BACKOFF_LIFETIME);
@@ -109,8 +115,9 @@ impl State {
             },
             // Nothing depends on it, so it is not tried again.
             (Action::Announce(_), _) => {}
-            // The BenchmarkJob has ended without waiting for this output.
-            (Action::ReadOutput(_), _) if self.benchmark_job(subject).is_some_and(is_done) => {}
+            // The BenchmarkJob has ended without waiting for this.
+            (Action::ReadOutput(_) | Action::SaveArtifacts(_), _)
+                if self.benchmark_job(subject).is_some_and(is_done) => {}
             (_, Outcome::Refused(refusal, message)) => {
                 let reason = match refusal {
                     RefusalReason::Quota => Reason::QuotaExceeded,
@@ -124,11 +131,15 @@ impl State {
             (_, Outcome::Unknown { cause, .. }) => return unavailable(cause),
             (Action::ReadOutput(request), Outcome::Output(_) | Outcome::Absent) => {
                 let reading = match outcome {
-                    Outcome::Output(output) if request.results.parser.is_some() => {
+                    Outcome::Output(output)
+                        if request.results.parser.is_some() || request.agent.is_some() =>
+                    {
                         PodOutput::Parsed {
                             tail: output.tail().to_owned(),
                             metrics: output.metrics.clone().into(),
                             no_result: output.no_result.clone(),
+                            distributions: output.distributions.clone(),
+                            process: output.process.clone().map(Box::new),
                         }
                     }
                     Outcome::Output(output) if request.candidates => PodOutput::Candidates(
@@ -142,6 +153,10 @@ impl State {
                     Some(notes) => notes.reading = Some(reading),
                     None => drop(self.notes_of(subject)?.readings.insert(pod, reading)),
                 }
+            }
+            (Action::SaveArtifacts(request), Outcome::Saved(saved)) => {
+                let (job, artifacts) = (request.attempt.job.clone(), saved.clone());
+                self.notes_of(subject)?.saved = Some(Box::new(SavedJob { job, artifacts }));
             }
             (Action::Look(look), Outcome::Seen(results)) if results.len() == look.probes.len() => {
                 self.notes_of(subject)?.seen = Some((look.doubt.clone(), results.clone()));

@@ -196,7 +196,10 @@ pub fn check_criteria_fit(
         super::search::check_objective(scenario, objective, &path)?;
         let is_built_in = is_about_capacity(scenario, objective)
             || objective.query.is_some()
-            || glob_matches(metric_of(objective), Metric::DURATION);
+            || glob_matches(metric_of(objective), Metric::DURATION)
+            || steps
+                .iter()
+                .any(|it| it.has_process_metric(metric_of(objective)));
         if !is_built_in && steps.iter().all(|step| step.results.parser.is_none()) {
             return Err(
                 path.error("reads a metric of a step that has no parser, and so only `duration`")

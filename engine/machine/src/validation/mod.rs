@@ -153,7 +153,10 @@ fn check_best(spec: &ScenarioSpec) -> Result<(), FieldError> {
             "needs the objectives of `analysis`",
         );
     }
-    if step.results.parser.is_none() && best.metric != Metric::DURATION {
+    if step.results.parser.is_none()
+        && best.metric != Metric::DURATION
+        && !step.has_process_metric(&best.metric)
+    {
         let name = &step.name;
         let cause = format!("step {name} has no parser, so its only metric is `duration`");
         return refuse(&path, "metric", &cause);

@@ -102,6 +102,7 @@ impl<'a> WorkloadSpec<'a> {
             parallelism: several(self.replicas()),
             completion_mode: several(0).map(|_| "Indexed".to_owned()),
             template: pod.into(),
+            agent: None,
         };
         Ok(Workload::Job(self.child(attempt, labels, spec)))
     }

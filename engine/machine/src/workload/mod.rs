@@ -1,5 +1,6 @@
 //! Checks a BenchmarkJob's spec, fills in its defaults, and renders the object that runs it.
 
+mod agent;
 mod manifest;
 mod operators;
 
@@ -200,7 +201,8 @@ impl<'a> WorkloadSpec<'a> {
                 "a service is stopped, not parsed; measure it from a later step",
             ),
         ];
-        rules::check(path, rules)
+        rules::check(path, rules)?;
+        self.check_agent_fields(path)
     }
 
     /// Returns the measured container's name.
@@ -220,6 +222,7 @@ impl<'a> WorkloadSpec<'a> {
             let cause = FieldError::unknown("container", container, container_names(pod));
             return Err(path.field("container").error(cause));
         }
+        self.check_command(pod, container, path)?;
         Ok(container.to_owned())
     }
 

@@ -36,8 +36,9 @@ const BUILT_IN_VARIABLES: [&str; 5] = ["build", "namespace", "run", "scenario", 
 /// The branches that Benchfold names itself.
 const DEFAULT_BRANCHES: [&str; 2] = ["main", "one-off"];
 /// Our labels and annotations whose values are names or numbers.
-const PUBLIC_KEYS: [&str; 10] = [
+const PUBLIC_KEYS: [&str; 12] = [
     keys::ACCEPT,
+    keys::AGENT,
     keys::ATTEMPT,
     keys::HEARTBEAT,
     keys::HOLDER,
@@ -46,6 +47,7 @@ const PUBLIC_KEYS: [&str; 10] = [
     keys::PARSED_CONTAINER,
     keys::RUN,
     keys::SCENARIO,
+    keys::START_AT,
     keys::STEP,
 ];
 
@@ -228,6 +230,10 @@ impl Redactor {
             Rule::Redact => HIDDEN.into(),
             Rule::FieldError => keywords::redact_field_error(text).into(),
             Rule::Replace(valid) => valid.into(),
+            Rule::Artifacts(names) => {
+                let names = Vec::from_iter(text.rsplit('/').take(names).chain([HIDDEN]));
+                Vec::from_iter(names.into_iter().rev()).join("/").into()
+            }
             Rule::Digest(start) => format!("{start}{}", Fingerprint::of(text)).into(),
             Rule::Metric => self.metrics.redact(text).into(),
             Rule::Series => match text.split_once('/').filter(|it| self.steps.contains(it.0)) {

@@ -121,7 +121,7 @@ impl ReportRedactor {
         match (rule, &mut *value) {
             (Rule::Metric, Value::String(name)) => *name = self.redact_metric(name),
             (Rule::Unit, Value::String(name)) => *name = redact_unit(name),
-            (Rule::Place | Rule::RenderedPlace, _) => {}
+            (Rule::Place | Rule::RenderedPlace | Rule::Artifacts(_), _) => {}
             (Rule::Label, _) => redact_label(value),
             (Rule::Axis, _) => values_of(value).for_each(redact_label),
             (Rule::Parameters, Value::Object(parameters)) => {

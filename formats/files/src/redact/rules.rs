@@ -29,6 +29,8 @@ pub(super) enum Rule {
     Replace(&'static str),
     /// Replaced by this prefix and a digest, by which a what-if can tell that the value changed.
     Digest(&'static str),
+    /// A place in the artifact storage. So many names at its end stay, and a report shows all of it.
+    Artifacts(usize),
     Metric,
     /// A series' name. Only its step stays, which tells whose series it is.
     Series,
@@ -68,7 +70,9 @@ const FIELD_RULES: &[(Rule, &str)] = &[
         Placement.nodes Pod.claims Probe.node RejectedCell.objective RunSpec.copyOf Service.name
         Bisect.alert Bisect.listedBy BisectMetric.step CandidatesStep.container CandidatesStep.name
         Investigation.run InvestigationRun.alert InvestigationRun.name StoreRequest.writeInvestigation
-        CellCapacity.limitedBy Choice.objective Choice.step QueryValue.objective",
+        CellCapacity.limitedBy Choice.objective Choice.step QueryValue.objective
+        AgentTask.container AgentTask.run AttemptInfo.job AttemptInfo.namespace AttemptInfo.run
+        AttemptInfo.step SavedJob.job RequestKey.saveArtifacts",
     ),
     (
         Rule::Place,
@@ -88,7 +92,7 @@ const FIELD_RULES: &[(Rule, &str)] = &[
     (
         Rule::Label,
         "CellCapacity.build BestCell.build Build.name Check.build MetricResult.build ObjectiveResult.build
-        Placement.build SeriesKey.build AlertSummary.culprits BenchmarkJobStatus.candidates Bisect.candidates
+        AttemptInfo.build Placement.build SeriesKey.build AlertSummary.culprits BenchmarkJobStatus.candidates Bisect.candidates
         BisectionStatus.candidates Culprit.candidate Culprit.parent Investigation.bad Investigation.culprits
         Investigation.good Investigation.skipped Output.candidates",
     ),
@@ -101,9 +105,12 @@ const FIELD_RULES: &[(Rule, &str)] = &[
     ),
     (Rule::Series, "SeriesChange.name"),
     (Rule::Digest("(?<hidden>)"), "Pattern.pattern"),
-    (Rule::Digest("hidden-"), "JsonPath.path"),
+    (Rule::Digest("hidden-"), "FilePattern JsonPath.path"),
     (Rule::Replace("http://hidden"), "ProviderSpec.url"),
     (Rule::Replace("hidden"), "ProviderSpec.tenantHeader"),
+    (Rule::Artifacts(0), "Policy.artifacts"),
+    (Rule::Artifacts(2), "RunRecord.artifacts RunStatus.artifacts"),
+    (Rule::Artifacts(3), "SavedArtifacts.url"),
     (Rule::Replace(".hidden"), "StatusRule.field"),
     (Rule::Parameters, "Parameters"),
     (Rule::ParameterName, "AxisShare.name Capacity.parameter Step.forEach Trigger.parameter Bisect.parameter Investigate.parameter"),

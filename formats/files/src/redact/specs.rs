@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 
 use super::HIDDEN;
 
-/// Keeps only the containers' names and the grace period, which are all that decisions read.
+/// Keeps only the containers' names, whether they have a command, and the grace period, which are
+/// all that decisions read.
 pub(super) fn redact_template(template: &Value) -> Value {
     const GRACE: &str = "terminationGracePeriodSeconds";
     if template.get(HIDDEN).is_some() {
@@ -23,7 +24,14 @@ pub(super) fn redact_template(template: &Value) -> Value {
     let names = items(&template["spec"]["containers"]).filter_map(|it| it["name"].as_str());
     let mut names: Vec<_> = names.filter(|name| !name.contains("{{")).collect();
     names.resize(names.len().max(1), "hidden");
-    let containers = names.into_iter().map(|name| json!({"name": name}));
+    let containers = names.into_iter().map(|name| {
+        let is_it = |it: &&Value| name == "hidden" || it["name"] == name;
+        let mut own = items(&template["spec"]["containers"]).filter(is_it);
+        match own.any(|it| it["command"].is_string() || !it["command"][0].is_null()) {
+            true => json!({"name": name, "command": ["hidden"]}),
+            false => json!({"name": name}),
+        }
+    });
     let mut spec = json!({"containers": Value::from_iter(containers)});
     if template["spec"][GRACE].is_u64() {
         spec[GRACE] = template["spec"][GRACE].clone();

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    BenchmarkJob, CommonStatus, Parameters, Phase, Placement, Progress, ScenarioSpec, Span, Stage,
-    short_commit,
+    BenchmarkJob, BenchmarkJobStatus, CommonStatus, Parameters, Phase, Placement, Progress,
+    ScenarioSpec, Span, Stage, short_commit,
 };
-use benchfold_text::safe;
+use benchfold_text::{safe, safe_line};
 
 use super::Report;
 use crate::values::grid::{Cell, Grid, Heading};
@@ -21,6 +21,8 @@ pub(crate) struct Failure<'a> {
     pub(crate) cause: String,
     /// The end of the first one's output, made [`safe`].
     pub(crate) output: String,
+    /// Where the first one's output and files are.
+    pub(crate) artifacts: Option<&'a str>,
 }
 
 impl Failure<'_> {
@@ -59,6 +61,7 @@ impl Report {
                     more: 0,
                     cause,
                     output: safe(&status.output_tail).trim_end().to_owned(),
+                    artifacts: artifacts(status),
                 }),
             }
         }
@@ -88,11 +91,27 @@ impl Report {
                 Cell::number(ran.map(|(start, end)| duration(Span::between(start, end)))),
                 Cell::text(status.nodes.first()),
                 Cell::text(cause),
+                artifacts(status).map_or(Cell::Empty, |it| Cell::Artifacts(safe_line(it))),
             ]
         });
-        let headings = ["Job", "Phase", "Attempts", "Waited", "Ran", "Node", "Cause"];
+        let headings = [
+            "Job",
+            "Phase",
+            "Attempts",
+            "Waited",
+            "Ran",
+            "Node",
+            "Cause",
+            "Artifacts",
+        ];
         Grid::new(headings.map(Heading::Fixed).into(), rows.collect())
     }
+}
+
+/// Where the last attempt that has artifacts keeps them.
+pub(crate) fn artifacts(status: &BenchmarkJobStatus) -> Option<&str> {
+    let mut saved = status.attempts.iter().flat_map(|it| &it.artifacts);
+    saved.rfind(|it| it.files > 0).map(|it| &*it.url)
 }
 
 /// A job's name in reports, as in `load (head, clients=8, repetition 2)`.

@@ -3,6 +3,7 @@
 mod best;
 pub(crate) mod bisection;
 pub(crate) mod capacity;
+pub(crate) mod caveats;
 mod checks;
 mod hidden;
 pub mod history;
@@ -23,11 +24,6 @@ use crate::Exit;
 use crate::values::badge::Badge;
 use crate::values::quantity::duration;
 use results::StepResults;
-
-const INCOMPLETE: &str = "Some results are missing: the Run's status had no room for them, and \
-                          the BenchmarkJobs that held them are gone.";
-const HIDDEN: &str = "Output, commands and quoted errors are hidden, as they may hold secrets. \
-                      To see them, give --keep-secrets to benchfold run or benchfold report.";
 
 /// A Run with all its results. A lone BenchmarkJob is reported as a Run of one step, and a lone
 /// Analysis as a Run without steps.
@@ -86,6 +82,7 @@ impl Report {
             step: name.clone(),
             metric: metric.name,
             unit: metric.unit,
+            combined: Some(metric.combine),
             count: 1,
             mean: metric.value,
             samples: vec![metric.value],
@@ -234,10 +231,10 @@ impl Report {
         }
     }
 
-    /// Warnings about results that are missing and text that is hidden.
-    pub fn caveats(&self) -> impl Iterator<Item = &'static str> {
-        let incomplete = self.status.summary.results_truncated.then_some(INCOMPLETE);
-        itertools::chain(incomplete, self.is_hidden.then_some(HIDDEN))
+    /// The folder or S3 prefix that holds its output and files.
+    pub(crate) fn artifacts(&self) -> Option<&str> {
+        let of_job = || jobs::artifacts(self.jobs.first()?.status.as_ref()?);
+        self.status.artifacts.as_deref().or_else(of_job)
     }
 }
 

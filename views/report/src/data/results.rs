@@ -11,6 +11,7 @@ use benchfold_events::{
 use benchfold_statistics::{CompareOptions, Direction, compare};
 use itertools::Itertools;
 
+use super::caveats::is_of_worst_pod;
 use crate::values::badge::{Badge, Tone};
 use crate::values::grid::{Cell, Grid, Heading};
 use crate::values::parameters::{pairs, text};
@@ -288,7 +289,7 @@ impl Row<'_> {
             Cell::number(margin.map(|margin| format!("± {margin}"))),
             Cell::number(extreme(result.min)),
             Cell::number(extreme(result.max)),
-            Cell::text(result.combined.and_then(combination)),
+            Cell::text(combination(result)),
             Cell::number(change.map(|it| percent(it.size))),
             Cell::number(change.and_then(|it| it.interval).map(interval)),
             Cell::badge(change.and_then(|it| it.finding)),
@@ -310,8 +311,10 @@ pub(crate) fn result_label(result: &MetricResult) -> String {
     label(&result.parameters, result.build.as_deref())
 }
 
-fn combination(combine: Combine) -> Option<&'static str> {
-    match combine {
+/// How the values of its pods made one, if that was not exact by itself.
+pub(crate) fn combination(result: &MetricResult) -> Option<&'static str> {
+    match result.combined? {
+        _ if is_of_worst_pod(result) => Some("worst pod"),
         Combine::Unknown => None,
         Combine::Rate => Some("rate"),
         Combine::Sum => Some("sum"),

@@ -49,6 +49,7 @@ fn blocks(report: &Report, limit: usize) -> Vec<String> {
         let (title, cause) = (escape(&failure.title()), escape(&failure.cause));
         blocks.push(format!("**Failed:** {title}: {cause}"));
         blocks.extend((!failure.output.is_empty()).then(|| code_block(&failure.output)));
+        blocks.extend(failure.artifacts.map(artifacts));
     }
     if let Some(hidden @ 1..) = failures.len().checked_sub(limit.min(10)) {
         blocks.push(format!("Kinds of failure not shown: {hidden}"));
@@ -65,8 +66,13 @@ fn blocks(report: &Report, limit: usize) -> Vec<String> {
         blocks.push(list(lines.collect(), limit));
     }
     blocks.extend(report.steps().into_iter().flat_map(|it| step(it, limit)));
-    blocks.extend(report.caveats().map(str::to_owned));
+    blocks.extend(report.caveats().iter().map(|it| escape(it)));
+    blocks.extend(report.artifacts().map(artifacts));
     blocks
+}
+
+fn artifacts(place: &str) -> String {
+    format!("Artifacts: {}", escape(place))
 }
 
 /// If some metrics are decisive, the others are folded away.

@@ -1,6 +1,7 @@
 //! The report for a terminal: results, the best cell, failures and the verdict.
 
 use benchfold_events::{Grade, Judgement, ScenarioSpec, Summary};
+use benchfold_text::safe_line;
 use console::{StyledObject, style, truncate_str};
 
 use crate::data::{Report, findings, results, verdict};
@@ -17,7 +18,12 @@ pub(crate) fn summary(report: &Report) -> String {
     let mut parts = result_sections(&report.spec, &status.summary, &status.judgement);
     let bisection = report.bisection();
     parts.extend((bisection.iter()).map(|it| section(&it.title(), vec![fit_table(it.grid())])));
-    parts.extend(report.caveats().map(wrap));
+    parts.extend(report.caveats().iter().map(|it| wrap(it)));
+    parts.extend(
+        report
+            .artifacts()
+            .map(|it| format!("Artifacts: {}", safe_line(it))),
+    );
     parts.extend(outcome_sections(report));
     parts.extend(verdict_section(&status.judgement));
     parts.extend(bisection.map(|it| {
@@ -92,7 +98,14 @@ fn failures(report: &Report) -> Vec<String> {
     let shown = failures.iter().take(MAX_FAILURES).map(|failure| {
         let title = style(wrap(&format!("Failed: {}", failure.title())));
         let (cause, output) = (wrap(&failure.cause), tail(&failure.output));
-        format!("{}\n{cause}{output}", title.red().bold())
+        let artifacts = failure
+            .artifacts
+            .map(|it| format!("\nArtifacts: {}", safe_line(it)));
+        format!(
+            "{}\n{cause}{output}{}",
+            title.red().bold(),
+            artifacts.unwrap_or_default()
+        )
     });
     let mut parts: Vec<_> = shown.collect();
     if let Some(hidden @ 1..) = failures.len().checked_sub(MAX_FAILURES) {

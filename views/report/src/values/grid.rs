@@ -23,6 +23,8 @@ pub(crate) enum Cell {
     /// Right-aligned. Its unit may come from a user, so it needs escaping like text.
     Number(String),
     Badge(Badge),
+    /// A folder or an S3 prefix.
+    Artifacts(String),
 }
 
 impl Grid {
@@ -80,7 +82,7 @@ impl Cell {
     pub(crate) fn as_str(&self) -> &str {
         match self {
             Self::Empty => "",
-            Self::Text(text) | Self::Number(text) => text,
+            Self::Text(text) | Self::Number(text) | Self::Artifacts(text) => text,
             Self::Badge(badge) => &badge.label,
         }
     }

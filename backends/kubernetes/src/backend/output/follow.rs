@@ -6,8 +6,8 @@
 
 use std::time::Duration;
 
-use benchfold_events::{Output, Parser, Results, Time};
-use benchfold_output::OutputReader;
+use benchfold_agent::{Collected, ContainerReader};
+use benchfold_events::{Output, Parser, Results, Time, Uid};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
@@ -27,10 +27,29 @@ const MIN_ROTATION_INTERVAL: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
 
+/// How an output is read, besides by its step's `results`.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    /// The BenchmarkJob, if the container has the agent.
+    pub(super) agent: Option<Uid>,
+    pub(super) is_kept: bool,
+}
+
+impl Reading {
+    pub(super) fn reader(self, results: &Results) -> ContainerReader {
+        let mut reader = ContainerReader::new(results, self.agent);
+        if self.is_kept && results.captures() {
+            reader.keep_output(&std::env::temp_dir());
+        }
+        reader
+    }
+}
+
 pub(super) struct RunningLog<'a> {
     pub(super) api: &'a Api,
     pub(super) url: ResourceUrl,
     pub(super) results: &'a Results,
+    pub(super) reading: Reading,
     pub(super) started: Time,
     pub(super) first_line: FirstLine,
     /// When the first line was received.
@@ -42,6 +61,7 @@ pub(super) struct RunningLog<'a> {
 pub(super) struct FollowedOutput {
     pub(super) results: Results,
     pub(super) output: Output,
+    pub(super) collected: Collected,
     /// The extent of the last stream that was read.
     pub(super) extent: LogExtent,
     /// When the first line of the last file was written.
@@ -62,7 +82,7 @@ impl From<ApiError> for FollowError {
 }
 
 struct ReadState {
-    reader: OutputReader,
+    reader: ContainerReader,
     shapes: LineShapes,
     bytes: u64,
     /// When the line at each multiple of `CHECKPOINT_BYTES` was written.
@@ -79,7 +99,7 @@ impl RunningLog<'_> {
             seen: Instant::now(),
         };
         let mut state = ReadState {
-            reader: OutputReader::new(self.results),
+            reader: self.reading.reader(self.results),
             shapes: LineShapes::default(),
             bytes: 0,
             checkpoints: Vec::new(),
@@ -102,9 +122,11 @@ impl RunningLog<'_> {
             && state.shapes.suggests_split_line(&files.first_lines);
         match files.starts[..] {
             [.., last_file] if files.are_covered_by(&state.checkpoints) && !is_split => {
+                let (output, collected) = state.reader.finish(true);
                 Ok(FollowedOutput {
                     results: self.results.clone(),
-                    output: state.reader.finish(true),
+                    output,
+                    collected,
                     extent,
                     last_file,
                 })

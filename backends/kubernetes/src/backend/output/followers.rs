@@ -1,10 +1,10 @@
-//! Keeps a task that follows the log of each running container whose output will be parsed.
+//! Keeps a task that follows the log of each running container whose output will be parsed or kept.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use benchfold_events::{
-    BenchmarkJobSpec, ContainerState, Event, Kind, Object, Pod, ResultSource, Time, Uid, keys,
+    BenchmarkJobSpec, ContainerState, Event, Kind, Object, Pod, Time, Uid, keys,
 };
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -12,7 +12,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 
-use super::follow::{FollowError, FollowedOutput, RunningLog};
+use super::follow::{FollowError, FollowedOutput, Reading, RunningLog};
 use super::rotation::{FirstLine, first_line, is_first_of_container};
 use crate::Cluster;
 use crate::api::{Api, ResourceUrl};
@@ -25,6 +25,8 @@ pub(crate) struct Followers {
     by_pod: BTreeMap<Uid, Follower>,
     /// The specs of the BenchmarkJobs that have not ended.
     specs: BTreeMap<Uid, watch::Sender<Spec>>,
+    /// Whether outputs are saved as artifacts.
+    pub(crate) keeps_output: bool,
 }
 
 struct Follower {
@@ -39,6 +41,9 @@ impl Drop for Follower {
         self.task.abort();
     }
 }
+
+/// By pod.
+pub(crate) type FollowedLogs = BTreeMap<Uid, FollowedLog>;
 
 /// What was seen of an output while its container ran.
 #[derive(Clone)]
@@ -80,8 +85,9 @@ impl Followers {
         }
     }
 
-    pub(crate) fn followed_log(&self, pod: Uid) -> Option<FollowedLog> {
-        Some(self.by_pod.get(&pod)?.log.clone())
+    pub(crate) fn logs_of(&self, pods: impl IntoIterator<Item = Uid>) -> FollowedLogs {
+        let log = |pod| Some((pod, self.by_pod.get(&pod)?.log.clone()));
+        pods.into_iter().filter_map(log).collect()
     }
 
     fn spec(&mut self, job: Uid) -> &watch::Sender<Spec> {
@@ -100,7 +106,12 @@ impl Followers {
                 let url = super::url(&pod.meta.target(Kind::Pod), &container.name);
                 let (first_line, (running, exit)) = (Arc::default(), oneshot::channel());
                 let (api, spec) = (cluster.api.clone(), self.spec(job).subscribe());
-                let work = follow_container(api, url, started, spec, Arc::clone(&first_line), exit);
+                let reading = Reading {
+                    agent: pod.meta.annotation(keys::AGENT).map(|_| job),
+                    is_kept: self.keeps_output,
+                };
+                let slot = Arc::clone(&first_line);
+                let work = follow_container(api, url, started, spec, reading, slot, exit);
                 let work = cluster.runtime.spawn(work);
                 let (task, running) = (work.abort_handle(), Some(running));
                 let followed = work.map(|it| it.ok().flatten()).boxed().shared();
@@ -123,6 +134,7 @@ async fn follow_container(
     url: ResourceUrl,
     started: Time,
     mut spec: watch::Receiver<Spec>,
+    reading: Reading,
     first_line_slot: Arc<OnceLock<FirstLine>>,
     mut exit: oneshot::Receiver<()>,
 ) -> Option<Box<FollowedOutput>> {
@@ -130,8 +142,8 @@ async fn follow_container(
         let first = first_line(&api, &url).await;
         first_line_slot.get_or_init(|| first);
         let spec = spec.wait_for(Option::is_some).await.ok()?.clone()?;
-        let should_follow =
-            spec.results.source == ResultSource::Output && is_first_of_container(first, started);
+        let should_follow = (reading.is_kept || super::holds_result(&spec.results))
+            && is_first_of_container(first, started);
         should_follow.then_some((first, spec))
     };
     let (first_line, spec) = tokio::select! {
@@ -142,6 +154,7 @@ async fn follow_container(
         api: &api,
         url,
         results: &spec.results,
+        reading,
         started,
         first_line,
         since: Instant::now(),

@@ -9,14 +9,17 @@ mod timestamps;
 
 use std::time::Duration;
 
+use benchfold_agent::Collected;
 use benchfold_events::{
-    ContainerState, Kind, Object, Output, OutputRequest, RefusalReason, Target,
+    ContainerState, Kind, Object, Output, OutputRequest, RefusalReason, ResultSource, Results,
+    Target,
 };
-use benchfold_output::OutputReader;
 use serde_json::Value;
 
 use crate::api::{self, Api, ApiError, ApiResult, ErrorKind, ResourceUrl};
-pub(crate) use followers::{FollowedLog, Followers};
+use follow::Reading;
+use followers::FollowedLog;
+pub(crate) use followers::{FollowedLogs, Followers};
 use timestamps::{LogExtent, TimestampStripper};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -26,8 +29,30 @@ pub(crate) async fn read(
     request: &OutputRequest,
     log: Option<FollowedLog>,
 ) -> ApiResult<Output> {
-    let output = read_instance(api, request, log, false).await?;
+    let (output, _) = read_instance(api, request, log, Purpose::Parse, false).await?;
     Ok(output.for_request(request))
+}
+
+/// Reads all of the output, and the files in it, for the artifact storage.
+pub(crate) async fn collect(
+    api: &Api,
+    request: &OutputRequest,
+    log: Option<FollowedLog>,
+) -> ApiResult<Collected> {
+    Ok(read_instance(api, request, log, Purpose::Keep, false)
+        .await?
+        .1)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Parse,
+    Keep,
+}
+
+/// Whether the parser reads the output, and so needs all of it.
+fn holds_result(results: &Results) -> bool {
+    results.parser.is_some() && results.source == ResultSource::Output && results.file.is_none()
 }
 
 /// If a container was restarted, the previous instance is the one that is measured.
@@ -35,15 +60,20 @@ async fn read_instance(
     api: &Api,
     request: &OutputRequest,
     log: Option<FollowedLog>,
+    purpose: Purpose,
     is_previous: bool,
-) -> ApiResult<Output> {
+) -> ApiResult<(Output, Collected)> {
+    let is_kept = purpose == Purpose::Keep;
+    let needs_all = is_kept || holds_result(&request.results);
     let all = url(&request.pod, &request.container).with("previous", is_previous);
-    let wanted = match request.results.parser {
-        Some(_) => all.clone(),
+    let wanted = match needs_all {
+        true => all.clone(),
         // No line is shorter than a byte, so this is more than is kept.
-        None => all.clone().with("tailLines", Output::MAX_TEXT_BYTES + 1),
+        false => all.clone().with("tailLines", Output::MAX_TEXT_BYTES + 1),
     };
-    let mut reader = OutputReader::new(&request.results);
+    let (agent, unparsed) = (request.agent, request.results.without_parser());
+    let mut reader =
+        Reading { agent, is_kept }.reader(if is_kept { &unparsed } else { &request.results });
     let reading = stream(api, &wanted, |bytes| reader.feed(bytes));
     let extent = api::with_timeout(READ_TIMEOUT, reading).await?;
 
@@ -62,7 +92,7 @@ async fn read_instance(
     // previous run. That comes second, or a restart between the two reads would go unseen.
     let may_have_run_before = (last_exit.as_ref()).map_or(may_restart, |it| it.started.is_some());
     if may_have_run_before && !is_previous {
-        match Box::pin(read_instance(api, request, log.clone(), true)).await {
+        match Box::pin(read_instance(api, request, log.clone(), purpose, true)).await {
             Err(error) if error.kind == ErrorKind::NotFound && last_exit.is_none() => {}
             previous => return previous,
         }
@@ -75,9 +105,10 @@ async fn read_instance(
     let message = termination_message(&manifest, &request.container, state_field);
     let lists = ["containers", "initContainers", "ephemeralContainers"];
     let lists = lists.map(|it| manifest["spec"][it].as_array().map_or(0, Vec::len));
-    reader.set_container_count(lists.iter().sum());
-    reader.feed_termination_message(message.unwrap_or_default().as_bytes());
-    let started = match last_exit.map(ContainerState::Exited).or(state) {
+    reader.feed_termination_message(message.unwrap_or_default().as_bytes(), lists.iter().sum());
+    let state = last_exit.map(ContainerState::Exited).or(state);
+    let has_exited = matches!(state, Some(ContainerState::Exited(_)));
+    let started = match state {
         Some(ContainerState::Running(started)) => Some(started),
         Some(ContainerState::Exited(exit)) => {
             // When the API server loses the node midway, it ends its answer as if all were well.
@@ -91,7 +122,7 @@ async fn read_instance(
     };
     let first_line = log.as_ref().and_then(|it| it.first_line.get().copied());
     let has_rotated = rotation::has_rotated(&extent, started, first_line);
-    let followed = match log.filter(|_| has_rotated && request.results.parser.is_some()) {
+    let followed = match log.filter(|_| has_rotated && needs_all && (has_exited || !is_kept)) {
         Some(log) => complete_output(log, request, &extent).await,
         None => None,
     };
@@ -103,13 +134,13 @@ async fn complete_output(
     log: FollowedLog,
     request: &OutputRequest,
     newest: &LogExtent,
-) -> Option<Output> {
+) -> Option<(Output, Collected)> {
     let followed = tokio::time::timeout(api::REQUEST_TIMEOUT, log.followed);
     let followed = followed.await.ok()??;
     let is_complete = followed.results == request.results
         && newest.first == Some(followed.last_file)
         && followed.extent.ends_with(newest);
-    is_complete.then_some(followed.output)
+    is_complete.then_some((followed.output, followed.collected))
 }
 
 fn termination_message<'a>(pod: &'a Value, container: &str, state: &str) -> Option<&'a str> {

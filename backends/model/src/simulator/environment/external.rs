@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_core::Input;
 use benchfold_events::{
-    Event, FieldPath, Kind, Labels, LatestBuild, Policy, Probe, ProbeRequest, ProbeResult,
-    ScenarioSpec, TriggerKind, Tuning, Uid, decode, keys,
+    AgentKind, Event, FieldPath, Kind, Labels, LatestBuild, Policy, Probe, ProbeRequest,
+    ProbeResult, ScenarioSpec, TriggerKind, Tuning, Uid, decode, keys,
 };
 use serde_json::json;
 
@@ -46,6 +46,7 @@ impl World {
             policy.store |= spec.history.is_some();
             labels.extend(spec.tuning.into_iter().flat_map(|it| it.node_selector));
         }
+        self.external.policy.agent = Some(AgentKind::InPod);
         self.external.policy.node_tuning = !labels.is_empty();
         if labels.is_empty() {
             return;

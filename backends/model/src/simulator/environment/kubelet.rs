@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Cause, Container, ContainerState, Exit, ImageDigest, Pod, PodPhase, PodTemplate, Reason, Span,
-    Time, Uid, keys,
+    Cause, Container, ContainerState, Exit, ImageDigest, Pod, PodPhase, PodTemplate, ProcessReport,
+    Reason, Span, Time, Uid, keys,
 };
 
 use super::output::is_broken_build;
@@ -34,6 +34,11 @@ pub(crate) enum PodEvent {
     Schedule,
     FailMount,
     Start,
+    /// The agent reads the common start.
+    LearnStart(Time),
+    /// The agent starts the command, or stops it at the timeout.
+    Begin,
+    TimeOut,
     Ready,
     End,
     Disrupt(Fault),
@@ -119,6 +124,7 @@ impl World {
     fn admit_pod(&mut self, uid: Uid, template: &PodTemplate) -> Option<()> {
         let pod = self.cluster.pod(uid)?;
         let (job, index) = (pod.job?, pod.index);
+        let has_agent = pod.meta.annotation(keys::AGENT).is_some();
         let benchmark_job = Uid::parse(pod.meta.label(keys::OWNER_UID)?)?;
         let spec = Arc::clone(self.history.specs.get(&benchmark_job)?);
         let template = template.fields();
@@ -181,6 +187,7 @@ impl World {
             spec,
             marker: marker as f64,
             node: pinned.unwrap_or(free).to_owned(),
+            has_agent,
             planned_fault,
             created: self.now,
             image: (image, measured["imagePullPolicy"] != "Never"),
@@ -207,6 +214,11 @@ impl World {
             PodEvent::Schedule if is_live => self.schedule_pod(uid, &mut record),
             PodEvent::FailMount if is_live => self.cluster.warn(uid, cause("FailedMount")),
             PodEvent::Start if is_live => self.start_pod(uid, &mut record),
+            PodEvent::LearnStart(time) if is_running => self.learn_start(&mut record, time),
+            PodEvent::Begin if is_running => self.begin_command(uid, &mut record),
+            PodEvent::TimeOut if is_running => {
+                self.stop_command(&mut record, ProcessReport::TimedOut, 143);
+            }
             PodEvent::Ready if record.is_running() => {
                 self.cluster.update_pod(uid, |it| it.ready = true)
             }
@@ -251,7 +263,7 @@ impl World {
         self.history.pods.insert(uid, record);
     }
 
-    fn exit(&mut self, uid: Uid, container: Option<&str>, code: i32, reason: &str) {
+    pub(super) fn exit(&mut self, uid: Uid, container: Option<&str>, code: i32, reason: &str) {
         let now = self.timestamp();
         let end = |pod: &mut Pod| end_containers(pod, container, code, reason, now);
         self.cluster.update_pod(uid, end);
@@ -317,6 +329,16 @@ impl World {
         }
         (record.started, record.disturbed_until) = (Some(self.now), self.history.disturbed_until);
         record.tuned = self.is_tuned_for(record);
+        if !(record.has_agent && record.spec.start_together) {
+            self.begin_command(uid, record);
+        }
+    }
+
+    fn begin_command(&mut self, uid: Uid, record: &mut PodRecord) {
+        record.began = Some(self.now);
+        if let Some(timeout) = record.spec.timeout.filter(|_| record.has_agent) {
+            self.after(timeout, SimEvent::Kubelet(uid, PodEvent::TimeOut));
+        }
         let step = record.placement().map(|placement| &placement.step);
         let duration = step.and_then(|step| self.timings.steps.get(step));
         let duration = self.jitter(duration.copied().unwrap_or(self.timings.step));

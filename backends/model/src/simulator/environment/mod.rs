@@ -2,6 +2,7 @@
 //!
 //! A fault that belongs to a pod or a request is injected here, at the point where it can happen.
 
+mod agent;
 pub(super) mod controller;
 pub(super) mod external;
 pub(super) mod kubelet;

@@ -1,6 +1,8 @@
 //! The metrics that simulated pods print.
 
-use benchfold_events::{Combine, Metric, Outcome, Output, OutputRequest, Uid};
+use benchfold_events::{
+    Combine, Metric, Outcome, Output, OutputRequest, ProcessReport, ProcessUsage, Uid,
+};
 
 use crate::simulator::history::PodRecord;
 use crate::simulator::{Fault, World};
@@ -105,6 +107,17 @@ impl World {
                 ..Metric::default()
             };
             output.metrics = expected.chain([MARKER]).map(metric).collect();
+        }
+        if request.agent == Some(record.benchmark_job) && record.has_agent && record.ended.is_some()
+        {
+            let usage = ProcessUsage {
+                duration: record.duration(),
+                ..ProcessUsage::default()
+            };
+            output.process = record
+                .stopped_by_agent
+                .clone()
+                .or(Some(ProcessReport::Exited(usage)));
         }
         if request.candidates {
             let end = |name| build_number(record.spec.parameters.0.get(name)?.as_str()?);

@@ -26,7 +26,11 @@ pub(crate) fn is_write(action: &Action) -> bool {
         );
     }
     let is_api_read = matches!(action, Action::Get(_) | Action::Survey(_) | Action::Look(_));
-    !is_api_read && !matches!(action, Action::ReadOutput(_) | Action::Query(_))
+    !is_api_read
+        && !matches!(
+            action,
+            Action::ReadOutput(_) | Action::SaveArtifacts(_) | Action::Query(_)
+        )
 }
 
 pub(super) fn unknown(cause: &str, retry_after: Option<Span>) -> Outcome {
@@ -62,6 +66,14 @@ impl World {
             if let Some(process) = self.processes.get_mut(&sender) {
                 process.slow_reads.insert(id, request.pod.uid);
             }
+        }
+        if matches!(action, Action::SaveArtifacts(_)) && self.maybe_inject(Fault::ArtifactOutage) {
+            let delay = self.random.delay(1800);
+            self.after(
+                delay,
+                SimEvent::Reply(sender, id, unknown("the storage is down", None)),
+            );
+            return Ok(());
         }
         if is_write(&action) && self.maybe_inject(Fault::LateWrite) {
             self.answer(sender, id, unknown("timed out", None));
@@ -208,6 +220,14 @@ impl World {
         }
         match action {
             Action::ReadOutput(request) => self.read_output(request),
+            Action::SaveArtifacts(request) => self.save_artifacts(request),
+            Action::StartAt(pod, time) => {
+                let outcome = self.cluster.execute(self.timestamp(), action);
+                if matches!(outcome, Outcome::Done(_)) {
+                    self.announce_start(pod.uid, *time);
+                }
+                outcome
+            }
             Action::Query(query) => Outcome::Answered(Answer::Value(query_value(query))),
             Action::Look(look) => Outcome::Seen(self.probe_results(look)),
             Action::Post(post) => {

@@ -1,6 +1,7 @@
 //! Generates random Scenarios and lone BenchmarkJobs. They are small, so that many seeds can run.
 
 pub(super) mod adaptive;
+pub(super) mod agent;
 mod analyses;
 pub(super) mod automation;
 mod commands;

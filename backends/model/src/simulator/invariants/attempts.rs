@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use benchfold_events::{
-    Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Phase, Reason, Uid,
+    Attempt, BenchmarkJob, BenchmarkJobSpec, BenchmarkJobStatus, Phase, ProcessReport, Reason, Uid,
 };
 use itertools::Itertools;
 
@@ -64,6 +64,7 @@ impl World {
                         Invariant::Explained.require(is_correct, detail)?;
                     }
                 }
+                self.check_agent(job, attempt)?;
                 if end.reason.is_some() {
                     self.check_failure(spec, status, attempt)?;
                 }
@@ -72,6 +73,12 @@ impl World {
         let spec = job.spec.get();
         if spec.is_ok_and(|it| is_object(it)) && !before.common.phase.is_final() {
             self.check_object_is_gone(job)?;
+        }
+        if let Ok(spec) = spec
+            && status.common.phase.is_final()
+            && !before.common.phase.is_final()
+        {
+            self.check_artifacts(job, spec)?;
         }
         spec.map_or(Ok(()), |spec| check_budgets(spec, status))
     }
@@ -133,7 +140,21 @@ impl World {
         };
         let interfered = self.was_interfered_with(job.meta.uid, uid);
         let crashed = pods().any(|it| it.crashed.is_some());
+        let reports = || pods().filter_map(|it| it.stopped_by_agent.as_ref());
         match reason {
+            Reason::Disrupted if reports().any(|it| matches!(it, ProcessReport::Late(_))) => true,
+            // The controller could not tell the pods when to start.
+            Reason::Disrupted if spec.start_together && self.is_disturbed() => true,
+            // Without the agent's report, only the exit code is known.
+            Reason::Error
+                if reports().next().is_some()
+                    && (interfered
+                        || self.is_disturbed()
+                        || self.has_happened(Fault::SlowOutput)
+                        || pods().any(|it| it.output_lost)) =>
+            {
+                true
+            }
             // If a pod was deleted or disrupted, only its operator's report is left to go by.
             Reason::Error if interfered && spec.resource.is_some() => true,
             Reason::Error => {
@@ -248,7 +269,14 @@ fn check_append_only(before: &BenchmarkJobStatus, after: &BenchmarkJobStatus) ->
     Invariant::Final.require(final_kept, "changes its final phase")?;
     let attempts_kept = before.attempts.len() <= after.attempts.len()
         && std::iter::zip(&before.attempts, &after.attempts).all(|(old, new)| {
-            (old.end.is_none() || old == new)
+            // Its artifacts are saved after its end.
+            let artifacts = old.artifacts.clone().or(new.artifacts.clone());
+            (old.end.is_none()
+                || Attempt {
+                    artifacts,
+                    ..old.clone()
+                } == *new)
+                && (old.start_at.is_none() || old.start_at == new.start_at)
                 && (old.job_uid.is_none() || old.job_uid == new.job_uid)
         });
     let sample_kept = before.metrics.is_empty()

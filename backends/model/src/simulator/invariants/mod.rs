@@ -1,6 +1,7 @@
 //! The checks of the invariants. They compare the controller's writes with what really happened.
 
 mod adaptive;
+mod agent;
 mod attempts;
 mod automation;
 mod cold_start;

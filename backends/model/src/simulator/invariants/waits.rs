@@ -2,8 +2,9 @@
 
 use benchfold_events::{BenchmarkJob, Object, Reason, Span, Uid, keys};
 
+use super::agent::time_limit;
 use super::investigations::alert_of;
-use super::{MAX_LAG, about, is_current, is_object, reason, start_timeout, timeout};
+use super::{MAX_LAG, about, is_current, is_object, reason, start_timeout};
 use crate::simulator::environment::controller::Process;
 use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Fault, Invariant, World};
@@ -72,7 +73,7 @@ impl World {
         let slow = &self.caught_up_controller()?.slow_reads;
         let is_read = |pod: &PodRecord| slow.values().any(|it| *it == pod.uid);
         if let Some(uid) = uid.filter(|it| self.history.pods_of(*it).any(is_read)) {
-            return Some(self.check_slow_read(job, timeout(spec), uid));
+            return Some(self.check_slow_read(job, uid));
         }
         let Some(Object::Job(made)) = uid.and_then(|uid| self.cluster.object(uid)) else {
             return Some(Invariant::Explained.require(shown.is_some(), "waits in silence"));
@@ -102,23 +103,23 @@ impl World {
             return Some(Err(violation));
         }
         let running = records.clone().filter(|it| it.is_running());
-        let mut starts = running.filter_map(|it| it.started);
+        let mut ends = running.filter_map(|it| Some(it.started? + time_limit(it)));
         // The wait of a step of several pods begins anew with each pod that ends.
         let moved = records.map(|it| it.ended.max(it.last_exit).unwrap_or(it.created));
         let since = moved.max()?.max(status.attempts.last()?.due_time);
-        let overdue = starts.any(|start| start + timeout(spec) + MAX_LAG < self.now)
+        let overdue = ends.any(|end| end + MAX_LAG < self.now)
             || is_blocked && since + start_timeout(spec) + MAX_LAG < self.now;
         Some(Invariant::Explained.require(!overdue, "is past its deadline"))
     }
 
     /// Neither a stop nor a timeout waits long for an output.
-    fn check_slow_read(&self, job: &BenchmarkJob, timeout: Span, uid: Uid) -> CheckResult {
+    fn check_slow_read(&self, job: &BenchmarkJob, uid: Uid) -> CheckResult {
         let unchanged_for = |span| self.history.last_change + span + MAX_LAG < self.now;
         let is_stopped = job.meta.annotation(keys::STOP).is_some();
         let is_late = is_stopped && unchanged_for(MAX_STOP_DELAY);
         Invariant::Explained.require(!is_late, "waits for an output, though it was stopped")?;
         let running = self.history.pods_of(uid).filter(|it| it.is_running());
-        let mut ends = running.filter_map(|it| Some(it.started? + timeout));
+        let mut ends = running.filter_map(|it| Some(it.started? + time_limit(it)));
         let is_late = ends.any(|end| end + MAX_TIMEOUT_DELAY + MAX_LAG < self.now)
             && unchanged_for(MAX_TIMEOUT_DELAY);
         let detail = "waits for an output, while a pod runs past its timeout";

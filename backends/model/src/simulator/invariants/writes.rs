@@ -92,6 +92,7 @@ impl World {
     pub(crate) fn check_write(&self, action: &Action) -> CheckResult {
         let (Action::WriteStatus(target, _)
         | Action::Stop(target, _)
+        | Action::StartAt(target, _)
         | Action::SetFinalizers(target, _)
         | Action::DeleteCustom(_, target)
         | Action::Delete(target, _)) = action
@@ -120,6 +121,7 @@ impl World {
                 Invariant::Settles.require(written != *object, "gets the status that it has")
             }
             _ if !made_by_us => Invariant::Ours.violated("is not ours to change"),
+            Action::StartAt(_, start) => self.check_common_start(object, *start),
             Action::Stop(run, StopReason::Abandoned) => self.check_abandonment(run.uid),
             Action::Delete(target, _)
                 if target.kind == Kind::Run

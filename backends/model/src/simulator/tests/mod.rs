@@ -43,6 +43,11 @@ pub(super) fn world_of(seed: u64) -> World {
             },
         )
         && generator::adaptive::extend(&mut manifests, &mut other);
+    let mut own_of_agent = Random::new(seed << 34);
+    let has_agent = !investigates && !adapts && own_of_agent.percent(15);
+    if has_agent {
+        generator::agent::extend(&mut manifests, &mut own_of_agent);
+    }
     let timings = PodTimings {
         start_up: Span::millis(800),
         step: Span::seconds(random.between(1, 4)),
@@ -60,12 +65,15 @@ pub(super) fn world_of(seed: u64) -> World {
     let calm = random.percent(25);
     let mut world = World::new(random, manifests, timings);
     world.external.policy.store = has_store;
+    let keeps_artifacts = has_agent && own_of_agent.percent(70);
+    world.external.policy.artifacts = keeps_artifacts.then(|| "s3://bucket".to_owned());
     for &fault in Fault::ALL
         .iter()
-        .filter(|it| has_store || !it.is_of_store())
+        .filter(|it| (has_store || !it.is_of_store()) && (has_agent || !it.is_of_agent()))
     {
         let disturbs = matches!(fault.group(), FaultGroup::Api | FaultGroup::Controller)
             && !fault.is_of_store()
+            && !fault.is_of_agent()
             || matches!(fault, Fault::SlowControllers | Fault::BrokenNamespace);
         // These leave little to go wrong afterwards.
         let ends_all = matches!(fault, Fault::NamespaceDeletion | Fault::BrokenNamespace);
@@ -239,6 +247,12 @@ fn every_seed_keeps_the_invariants() {
         "added repetitions",
         "repeated cells",
         "measured failure",
+        "common start",
+        "missed start",
+        "timeout by the agent",
+        "precise duration",
+        "saved failure",
+        "measured without artifacts",
         "slot",
         "skipped slot",
         "replaced Run",

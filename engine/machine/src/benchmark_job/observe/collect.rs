@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    Action, Attempt, Combine, Kind, Metric, OutputRequest, Parser, Pod, Reason, Results, Span,
-    Time, Uid,
+    Action, Attempt, Combine, Metric, OutputRequest, Parser, Pod, ProcessReport, Reason, Results,
+    Span, Time, Uid,
 };
 
 use super::{Failure, Observation, Observer, Sample, current_pods, times};
-use crate::benchmark_job::pod::{OWN_EXIT_CODES, PodFailure, PodState};
-use crate::benchmark_job::sample;
+use crate::benchmark_job::pod::{OWN_EXIT_CODES, PodFailure, PodState, has_agent, output_request};
+use crate::benchmark_job::sample::{self, PodSample};
 use crate::state::{PodOutput, RequestKey};
 use crate::status::Report;
 
@@ -19,7 +19,7 @@ const MAX_TRIES_FOR_TAIL: u32 = 3;
 const SLOW_READ_AFTER: Span = Span::seconds(10);
 
 struct Parsed {
-    metrics: Vec<Metric>,
+    measured: PodSample,
     /// If the tool says that these fail one of its thresholds: its message, and the output's tail.
     threshold_failure: Option<(String, String)>,
 }
@@ -30,25 +30,35 @@ impl<'s> Observer<'_, 's> {
         &mut self,
         pod: &Pod,
         measured: &str,
-        failure: PodFailure,
+        mut failure: PodFailure,
         sample: Sample,
     ) -> Observation {
-        let (container, exit) = failure.exit.unzip();
+        let container = failure.exit.map_or(measured, |it| it.0);
+        let (own, has_agent) = (&self.workload.spec.results, has_agent(pod, container));
         let tail = match self.reading(pod) {
+            Some(PodOutput::Parsed {
+                tail,
+                process: Some(report),
+                ..
+            }) if has_agent => {
+                self.explain(&mut failure, pod, report);
+                tail.clone()
+            }
             Some(PodOutput::Tail(tail) | PodOutput::Parsed { tail, .. }) => tail.clone(),
-            None if self.workload.spec.results.captures() && !self.is_hard_to_read(pod) => {
-                self.read(
-                    pod,
-                    container.unwrap_or(measured),
-                    Results::default(),
-                    false,
-                );
+            None if (own.captures() || has_agent) && !self.is_hard_to_read(pod) => {
+                // With the agent, any read may come to count as the step's result.
+                let results = if has_agent {
+                    own.clone()
+                } else {
+                    Results::default()
+                };
+                self.read(pod, container, results, false);
                 return Observation::AwaitingRead;
             }
             Some(PodOutput::Gone | PodOutput::Candidates(_)) | None => String::new(),
         };
         Observation::Failed(Failure {
-            exit_code: exit.map(|it| it.code),
+            exit_code: failure.exit.map(|it| it.1.code),
             ..Failure::new(failure.reason, failure.message, tail, sample)
         })
     }
@@ -78,10 +88,8 @@ impl<'s> Observer<'_, 's> {
         let since = self.read_since(pod);
         if since.is_none() {
             let request = OutputRequest {
-                pod: pod.meta.target(Kind::Pod),
-                container: container.to_owned(),
-                results,
                 candidates,
+                ..output_request(self.workload.meta.uid, pod, container, results)
             };
             self.planner.act(Action::ReadOutput(Box::new(request)));
         }
@@ -102,15 +110,15 @@ impl<'s> Observer<'_, 's> {
             match self.parsed(pod, state, container, attempt) {
                 // Waiting for the other pods would risk that one fails, and the attempt is retried.
                 Ok(Parsed {
-                    metrics,
+                    measured: own,
                     threshold_failure: Some((message, tail)),
                 }) if finished.len() < completions as usize => {
-                    let own = sample::of_single_pod(metrics, pod.index);
+                    let own = sample::of_single_pod(own.metrics, pod.index);
                     let sample = sample_from(own, [*pod], container);
                     return Some(no_result(message, tail, sample));
                 }
                 Ok(parsed) => {
-                    measured.push(parsed.metrics);
+                    measured.push(parsed.measured);
                     threshold_failure = threshold_failure.or(parsed.threshold_failure);
                 }
                 Err(failed @ Observation::Failed(_)) => return Some(failed),
@@ -178,9 +186,9 @@ impl<'s> Observer<'_, 's> {
             match self.parsed(pod, state, container, attempt) {
                 Ok(parsed) => {
                     if has_own_exit_code(state) || parsed.threshold_failure.is_some() {
-                        first.get_or_insert_with(|| (*pod, parsed.metrics.clone()));
+                        first.get_or_insert_with(|| (*pod, parsed.measured.metrics.clone()));
                     }
-                    measured.entry(pod.index).or_insert((*pod, parsed.metrics));
+                    measured.entry(pod.index).or_insert((*pod, parsed.measured));
                 }
                 Err(Observation::Failed(Failure { reason, .. })) => {
                     is_unread |= has_own_exit_code(state) && reason != Reason::NoResult;
@@ -216,32 +224,47 @@ impl<'s> Observer<'_, 's> {
         let seconds = (end.unwrap_or(self.planner.now) - start).as_seconds_f64();
         let results = &self.workload.spec.results;
 
-        let (metrics, cause, tail) = match self.reading(pod) {
-            _ if results.parser.is_none() && !self.lists_candidates() => {
-                (Vec::new(), None, String::new())
+        let (has_agent, mut usage) = (has_agent(pod, container), None);
+        let lost = |what: &str| {
+            let message = format!(
+                "the {what} of pod {} went before it was read",
+                pod.meta.name
+            );
+            Err(Observation::failed(Reason::Lost, message))
+        };
+
+        let (own, cause, tail) = match self.reading(pod) {
+            _ if results.parser.is_none() && !self.lists_candidates() && !has_agent => {
+                Default::default()
             }
             Some(PodOutput::Candidates(listed)) => {
-                (Vec::new(), listed.clone().err(), String::new())
+                (PodSample::default(), listed.clone().err(), String::new())
             }
             Some(PodOutput::Parsed {
                 tail,
                 metrics,
                 no_result,
-            }) => (metrics.clone().into(), no_result.clone(), tail.clone()),
-            Some(PodOutput::Gone) => {
-                let name = &pod.meta.name;
-                let message = format!("the output of pod {name} went before it was read");
-                return Err(Observation::failed(Reason::Lost, message));
+                distributions,
+                process,
+            }) => {
+                match process.as_deref() {
+                    Some(ProcessReport::Exited(it)) => usage = Some(it),
+                    _ if has_agent => return lost("agent's report"),
+                    _ => {}
+                }
+                let own = PodSample::new(metrics.clone().into(), distributions);
+                (own, no_result.clone(), tail.clone())
             }
+            Some(PodOutput::Gone) => return lost("output"),
             Some(PodOutput::Tail(_)) | None => return Err(self.ask_for_output(pod, container)),
         };
-        let metrics = match &cause {
-            Some(cause) if metrics.is_empty() => Err(cause.clone()),
-            _ => sample::of_pod(metrics, &results.expect, seconds.max(0.0)),
+        let measured = match &cause {
+            Some(cause) if own.metrics.is_empty() => Err(cause.clone()),
+            _ => own.complete(&results.expect, seconds.max(0.0), usage),
         };
-        let metrics = metrics.map_err(|it| no_result(it, tail.clone(), Sample::default()))?;
+        let measured = measured.map_err(|it| no_result(it, tail.clone(), Sample::default()))?;
         Ok(Parsed {
-            metrics,
+            measured,
             threshold_failure: cause.map(|cause| (cause, tail)),
         })
     }

@@ -1,10 +1,12 @@
 //! Works out the state of an attempt that runs a custom resource. Its operator says how it ends.
 
-use benchfold_events::{Attempt, FieldError, Job, JobEnd, Pod, PodPhase, Reason, Span, Uid, keys};
+use benchfold_events::{Attempt, FieldError, Job, JobEnd, Pod, PodPhase, Reason, Span, Uid};
 
 use super::{Observation, Observer, Pods, Sample, not_started, running_pods, times, worst_wait};
 use crate::benchmark_job::custom::Custom;
-use crate::benchmark_job::pod::{PodFailure, PodState, detail, state_before_restart, state_of};
+use crate::benchmark_job::pod::{
+    PodFailure, PodState, container_names, container_of, detail, state_before_restart, state_of,
+};
 use crate::benchmark_job::sample;
 use crate::status::Report;
 
@@ -77,14 +79,8 @@ impl Observer<'_, '_> {
         }
     }
 
-    /// Launchers and workers differ, so a pod need not have the container that the step names.
     pub(super) fn container_of(&self, pod: &Pod) -> String {
-        let named = self.workload.spec.container.as_deref();
-        let named = named.or(pod.meta.annotation(keys::PARSED_CONTAINER));
-        let present = named.filter(|name| container_names(pod).any(|it| it == *name));
-        let first = pod.first_container.as_deref();
-        let name = present.or(first).or(container_names(pod).next()).or(named);
-        name.unwrap_or_default().to_owned()
+        container_of(self.workload.spec, pod)
     }
 
     fn collect_selected(
@@ -269,9 +265,4 @@ fn unfinished_pod<'a>(read: &[&(&'a Pod, PodState)]) -> Option<&'a Pod> {
         .filter(|(_, it)| it.is_waiting() || it.is_running());
     open.map(|it| it.0)
         .find(|pod| pod.job.is_some() || !has_result)
-}
-
-fn container_names(pod: &Pod) -> impl Iterator<Item = &str> {
-    let containers = pod.containers.iter().filter(|it| !it.init);
-    containers.map(|it| it.name.as_str())
 }

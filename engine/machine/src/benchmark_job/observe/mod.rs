@@ -1,5 +1,6 @@
 //! Works out the state of an attempt whose Job has been created.
 
+mod agent;
 mod collect;
 mod custom;
 mod object;
@@ -99,6 +100,7 @@ pub(super) struct Observer<'a, 's> {
     pub(super) knew_job: bool,
     /// Since when the observation has waited for an output, if it does.
     pub(super) reading_since: Option<Time>,
+    pub(super) attempt_number: usize,
     pub(super) digests: Vec<ImageDigest>,
 }
 
@@ -122,7 +124,7 @@ impl Observer<'_, '_> {
         let pods = current_pods(self.children, job_uid);
         let pods = Vec::from_iter(pods.map(|it| (it, state_of(it, &container, warning(it)))));
         let started = pods.iter().filter_map(|(_, state)| times(state).0).min();
-        attempt.start_time = started.or(attempt.start_time);
+        attempt.start_time = attempt.start_at.or(started).or(attempt.start_time);
 
         let mut finished = Vec::from_iter(pods.iter().filter(|it| it.1.is_finished()));
         finished.dedup_by_key(|(pod, _)| pod.index);
@@ -206,6 +208,7 @@ impl Observer<'_, '_> {
     ) -> Option<Observation> {
         let timeout = self.workload.timeout();
         for (pod, state) in pods {
+            let limit = self.time_limit(pod, container);
             let failed = |reason, what: &str| {
                 PodFailure::new(reason, format!("container {container} {what}"), None)
             };
@@ -216,14 +219,14 @@ impl Observer<'_, '_> {
                     let what = "exited, but a service must run until it is stopped";
                     failed(Reason::ServiceEnded, what)
                 }
-                (_, (Some(start), Some(end))) if end > deadline(start, timeout) => {
+                (_, (Some(start), Some(end))) if end > deadline(start, limit) => {
                     failed(Reason::Timeout, &overran)
                 }
                 (PodState::Running(start), _)
-                    if self.planner.has_passed(deadline(*start, timeout)) =>
+                    if self.planner.has_passed(deadline(*start, limit)) =>
                 {
                     // It may have finished in time, unseen.
-                    if let Some(pending) = self.confirm(Some(deadline(*start, timeout))) {
+                    if let Some(pending) = self.confirm(Some(deadline(*start, limit))) {
                         return Some(pending);
                     }
                     failed(Reason::Timeout, &overran)

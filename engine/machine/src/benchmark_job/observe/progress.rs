@@ -21,7 +21,13 @@ impl Observer<'_, '_> {
     ) -> Observation {
         let running = Vec::from_iter(running_pods(pods));
         let stopping = self.stop_lingering(pods);
-        let Some((reason, message)) = self.wait(job, pods, &running) else {
+        let wait = self.wait(job, pods, &running);
+        if self.workload.spec.start_together
+            && let Some(failure) = self.start_together(&running, wait.is_none(), attempt)
+        {
+            return failure;
+        }
+        let Some((reason, message)) = wait else {
             let report = Report::running(match running.as_slice() {
                 [pod] => running_message(pod),
                 pods => format!("{} pods of Job {} run", pods.len(), job.meta.name),

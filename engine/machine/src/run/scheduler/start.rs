@@ -1,10 +1,11 @@
 //! Starts one of a Run's jobs, once nothing is in its way.
 
-use benchfold_events::{Action, Phase, Reason, Uid, keys};
+use benchfold_events::{Action, AgentKind, Metric, Phase, Reason, Uid, keys};
 
 use super::Scheduler;
 use crate::experiment::JobSlot;
 use crate::inspect::owner_of_pod;
+use crate::judge::objective::metric_of;
 use crate::run::tuning::Tuner;
 use crate::state::RequestKey;
 use crate::status::Report;
@@ -38,6 +39,7 @@ impl Scheduler<'_, '_> {
         self.pin_images(&mut new);
         if let Some(placement) = &mut new.spec.placement {
             placement.nodes = self.nodes_of_partner(slot).unwrap_or_default();
+            placement.timed = self.is_timed(slot);
         }
         match self.planner.backoff(&RequestKey::Create(new.name.clone())) {
             None => self.wait(Reason::Starting, format!("{what} is starting")),
@@ -52,6 +54,26 @@ impl Scheduler<'_, '_> {
             }
         }
         self.actions.push(Action::CreateBenchmarkJob(Box::new(new)));
+    }
+
+    /// Whether the step's `duration` decides something, and would be whole seconds without the agent.
+    fn is_timed(&self, slot: &JobSlot) -> bool {
+        let (state, spec, step) = (self.planner.state, &self.experiment.spec, slot.step);
+        if state.policy.agent != Some(AgentKind::InPod) || step.service || slot.trial.is_none() {
+            return false;
+        }
+        let criteria = (spec.analysis.as_ref())
+            .and_then(|it| state.criteria(&self.run.meta.namespace, it).ok());
+        let objectives = criteria.iter().flat_map(|it| &it.objectives);
+        let judged = objectives.filter(|it| it.query.is_none());
+        let judged = judged.map(|it| (it.step.as_ref(), metric_of(it)));
+        let best = spec.best.iter().map(|it| (Some(&it.step), &*it.metric));
+        let bisected = spec.bisect.iter().flat_map(|it| &it.metrics);
+        let bisected = bisected.map(|it| (it.step.as_ref(), &*it.metric));
+        let mut all = judged.chain(best).chain(bisected);
+        all.any(|(name, metric)| {
+            metric == Metric::DURATION && name.is_none_or(|it| *it == step.name)
+        })
     }
 
     /// Gets the nodes ready for the trial that `slot` begins.

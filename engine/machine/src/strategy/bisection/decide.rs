@@ -162,7 +162,7 @@ impl Decider<'_> {
                 && glob_matches(&it.metric, &key.metric)
                 && it.is_of_cell(&key.parameters)
                 // A pattern is for a tool's own figures, unless it has none.
-                && (key.metric != Metric::DURATION || it.metric == key.metric || step.results.parser.is_none())
+                && (!Metric::is_built_in(&key.metric) || it.metric == key.metric || key.metric == Metric::DURATION && step.results.parser.is_none())
         })
     }
 

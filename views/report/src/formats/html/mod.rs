@@ -80,7 +80,8 @@ pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup
                 " in namespace " (safe_line(&report.meta().namespace)) "."
             }
             (links)
-            @for caveat in report.caveats() { p.card.doubtful { (caveat) } }
+            @for caveat in report.caveats() { p.card.doubtful { (safe_line(caveat)) } }
+            @if let Some(it) = report.artifacts() { p { "Artifacts: " (link(it, it)) } }
             (judgement(report, options))
             @if let Some(it) = report.bisection() {
                 section.card.(class(report.badge().tone)) { p { (safe_line(it.conclusion())) } }
@@ -139,6 +140,7 @@ fn failures(report: &Report, options: RenderOptions) -> Markup {
                 h2 { "Failed: " (safe_line(failure.title())) }
                 p { (safe_line(&failure.cause)) }
                 @if !failure.output.is_empty() { pre tabindex="0" { (failure.output) } }
+                @if let Some(it) = failure.artifacts { p { "Artifacts: " (link(it, it)) } }
             }
         }
         @if let Some(hidden @ 1..) = failures.len().checked_sub(options.max_plots) {
@@ -186,6 +188,19 @@ fn jobs(report: &Report, options: RenderOptions) -> Markup {
     }
 }
 
+/// A link to a folder or an S3 prefix. A status could name anything, so no other scheme is linked.
+fn link(place: &str, text: &str) -> Markup {
+    let escaped = place
+        .replace('%', "%25")
+        .replace('#', "%23")
+        .replace('?', "%3F");
+    let address = match place.starts_with("s3://") {
+        true => escaped,
+        false => format!("file:///{}", escaped.trim_start_matches(['/', '\\'])),
+    };
+    html! { a href={ (safe_line(address)) "/" } { (safe_line(text)) } }
+}
+
 /// A `time` element in UTC. It is empty for the epoch, which means that the time is missing.
 pub fn time(time: Time) -> Markup {
     html! {
@@ -228,6 +243,7 @@ impl Render for Grid {
                         @match cell {
                             Cell::Badge(badge) => td { (badge) },
                             Cell::Number(number) => td.number { (number) },
+                            Cell::Artifacts(place) => td { (link(place, "files")) },
                             other => td { (other.as_str()) },
                         }
                     } }

@@ -1,0 +1,91 @@
+//! The agent runs a measured container's command, and reports on it through the container's output.
+//!
+//! [`main`] is the program. A backend puts it in front of the command, with [`add_to_pod`] or a
+//! [`Config`] of its own, and reads the output with a [`ContainerReader`].
+
+mod archive;
+mod config;
+mod files;
+mod frame;
+mod pod;
+mod process;
+mod reader;
+mod report;
+mod results;
+mod throttling;
+mod upload;
+
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use benchfold_events::{ProcessReport, ResultSource};
+use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+
+pub use config::{Config, Mount};
+use files::Finder;
+use frame::FrameKind;
+pub use pod::add_to_pod;
+pub use reader::{Collected, ContainerReader};
+use report::Report;
+pub use results::parse_saved_files;
+
+const USAGE: &str = "Benchfold's controller adds this program to a step's pod.
+
+Usage: benchfold-agent install FOLDER
+       benchfold-agent run COMMAND...";
+/// The kubelet cuts a longer termination message.
+const MAX_MESSAGE_BYTES: usize = 4096;
+
+/// Runs the agent with these arguments, which do not include the program's name.
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    let result = match arguments.as_slice() {
+        [verb, folder] if verb == "install" => pod::install(Path::new(folder)).map(|()| 0),
+        [verb, command @ ..] if verb == "run" && !command.is_empty() => run(command),
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    result.map(ExitCode::from).unwrap_or_else(|error| {
+        eprintln!("benchfold-agent: {error}");
+        ExitCode::from(process::NOT_STARTED)
+    })
+}
+
+/// Returns the exit code.
+fn run(command: &[OsString]) -> io::Result<u8> {
+    let config = Config::from_environment()?;
+    let (task, mut finder) = (&config.task, Finder::new(config.mounts.clone()));
+    finder.remember(task.results.files().iter().chain(&task.artifacts));
+    let (code, process) = process::run(command, &config)?;
+    let mut report = Report::new(process);
+    if matches!(report.process, ProcessReport::Exited(_)) && task.results.file.is_some() {
+        report.result = Some(results::parse_files(&task.results, &finder));
+    }
+    let files = archive::collect(&config, &finder, &mut report);
+    // The exit code matters more than a report that cannot be written, which will be missed.
+    send(&config, &files, &report).ok();
+    Ok(code)
+}
+
+/// The report comes last, where log rotation is least likely to take it.
+fn send(config: &Config, files: &[u8], report: &Report) -> io::Result<()> {
+    let report = frame::encode(config.owner, FrameKind::Report, &report.to_bytes()?);
+    if let Some(path) = &config.termination_message
+        && config.task.results.source != ResultSource::TerminationMessage
+        && report.len() < MAX_MESSAGE_BYTES
+        && path.metadata().is_ok_and(|it| it.len() == 0)
+    {
+        std::fs::write(path, &report).ok();
+    }
+    let mut stdout = io::stdout().lock();
+    // The command shared this pipe, and Node.js for one leaves it non-blocking.
+    fcntl_setfl(&stdout, fcntl_getfl(&stdout)? - OFlags::NONBLOCK)?;
+    stdout.write_all(frame::encode(config.owner, FrameKind::Files, files).as_bytes())?;
+    stdout.write_all(report.as_bytes())
+}

@@ -1,0 +1,4 @@
+-- From version 2 to version 3.
+
+-- The folder or S3 prefix that holds the Run's output and files.
+ALTER TABLE benchfold_runs ADD COLUMN artifacts TEXT;

@@ -6,6 +6,7 @@
 mod case;
 mod catalog;
 mod cell;
+mod distribution;
 mod escapes;
 mod json;
 mod lines;
@@ -116,6 +117,8 @@ pub struct ParsedMetric {
     pub is_summary: bool,
     /// `None` for the `json` and `regex` parsers.
     name_parts: Option<NameParts>,
+    /// Set if it is the mean or a percentile of a histogram.
+    origin: Option<distribution::Origin>,
 }
 
 impl ParsedMetric {
@@ -139,6 +142,7 @@ impl From<Metric> for ParsedMetric {
             metric,
             is_summary: false,
             name_parts: None,
+            origin: None,
         }
     }
 }
@@ -266,8 +270,8 @@ impl OutputReader {
         let uncaptured = (String::new(), self.bytes_read > 0);
         let (text, cut) = self.tail.map_or(uncaptured, Tail::finish);
         Output {
+            distributions: distribution::collect(&measured),
             metrics: measured.into_iter().map(|it| it.metric).collect(),
-            distributions: Vec::new(),
             no_result,
             text,
             cut: cut || !whole,

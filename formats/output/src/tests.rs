@@ -1,5 +1,6 @@
 mod catalog;
 mod conformance;
+mod distributions;
 mod entries;
 mod general;
 mod names;

@@ -1,5 +1,6 @@
 //! The `json` parser: the numeric leaves of the last JSON object, or list of objects.
 
+mod histograms;
 mod log_lines;
 mod paths;
 mod scan;
@@ -13,6 +14,7 @@ use serde_json::Value;
 use super::case::fit_name;
 use super::unit::is_listed;
 use super::{NoResult, ParseResult, ParsedMetric, Stream, StreamParser};
+use histograms::Histograms;
 use log_lines::{LogLine, StreamObjects, TIME_KEYS};
 pub(super) use paths::metric_name;
 
@@ -81,19 +83,25 @@ impl JsonParser {
         if !self.paths.is_empty() {
             return paths::pick(&object, &names, &self.paths, self.limit);
         }
-        let mut metrics = Vec::new();
+        let (mut metrics, mut histograms) = (Vec::new(), Histograms::default());
         for (name, item) in names.iter().zip(object.as_array().into_iter().flatten()) {
-            collect(item, Some(&fit_name(name)), self.limit, &mut metrics);
+            collect(
+                item,
+                Some(&fit_name(name)),
+                self.limit,
+                &mut histograms,
+                &mut metrics,
+            )?;
         }
         if names.is_empty() {
-            collect(&object, None, self.limit, &mut metrics);
+            collect(&object, None, self.limit, &mut histograms, &mut metrics)?;
         }
         if metrics.is_empty() {
             let cause = "looked for numbers in the last JSON object of the output, and it has none \
                          (a number in quotes is text)";
             return Err(NoResult::new(cause).quoting(&text));
         }
-        Ok(metrics.into_iter().map(ParsedMetric::from).collect())
+        Ok(metrics)
     }
 }
 
@@ -150,20 +158,36 @@ fn item_names(list: &Value) -> Vec<&str> {
 
 /// Adds the numeric leaves of `value`. It stops just past the limits on names and metrics, so that
 /// the reader reports them.
-fn collect(value: &Value, name: Option<&str>, limit: usize, metrics: &mut Vec<Metric>) {
+fn collect<'a>(
+    value: &'a Value,
+    name: Option<&str>,
+    limit: usize,
+    histograms: &mut Histograms<'a>,
+    metrics: &mut Vec<ParsedMetric>,
+) -> Result<(), NoResult> {
     if metrics.len() > limit {
-        return;
+        return Ok(());
     }
-    metrics.extend(value.as_f64().map(|value| Metric {
-        name: name.unwrap_or_default().to_owned(),
-        value,
-        ..Metric::default()
+    metrics.extend(value.as_f64().map(|value| {
+        ParsedMetric::from(Metric {
+            name: name.unwrap_or_default().to_owned(),
+            value,
+            ..Metric::default()
+        })
     }));
-    for (key, child) in paths::children(value) {
+    let name_of = |key: String| {
         let mut name = name.map(|name| format!("{name}.{key}")).unwrap_or(key);
         name.truncate(name.ceil_char_boundary(Metric::MAX_NAME_BYTES + 1));
-        collect(child, Some(&name), limit, metrics);
+        name
+    };
+    for mut statistic in histograms.statistics(value, "")? {
+        statistic.metric.name = name_of(statistic.metric.name);
+        metrics.push(statistic);
     }
+    for (key, child) in paths::children(value) {
+        collect(child, Some(&name_of(key)), limit, histograms, metrics)?;
+    }
+    Ok(())
 }
 
 fn syntax_error(text: &str, error: &serde_json::Error) -> NoResult {

@@ -4,6 +4,7 @@ use benchfold_events::{JsonPath, Metric};
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::histograms::{self, Histograms};
 use crate::case::fit_name;
 use crate::{NoResult, ParseResult, ParsedMetric};
 
@@ -30,7 +31,7 @@ pub(super) fn pick(
     let items = object.as_array().into_iter().flatten();
     let keys = names.iter().map(|it| fit_name(it));
     let named = Value::Object(keys.zip(items.cloned()).collect());
-    let mut picked = Vec::new();
+    let (mut picked, mut histograms) = (Vec::new(), Histograms::default());
     for wanted in paths {
         let (path, mut found) = (dotted(&wanted.path), Vec::new());
         find(&named, &path, &[], limit, &mut found);
@@ -47,10 +48,19 @@ pub(super) fn pick(
             let outline = keys.map(|key| format!("\"{key}\": …")).join(", ");
             return Err(missing("it has no such path").quoting(&format!("{{{outline}}}")));
         }
-        for (keys, value) in found {
-            let text = value.as_str().map_or(value.to_string(), str::to_owned);
+        for (keys, value, statistic) in found {
             let name = fill_stars(&metric_name(wanted), &keys);
             let unit = wanted.unit.as_deref().unwrap_or("");
+            if let Some(statistic) = statistic {
+                let mut all = histograms.statistics(value, unit)?.into_iter();
+                let parsed = all.find(|it| it.metric.name == statistic);
+                let mut parsed = parsed.ok_or_else(|| missing("its histogram is empty"))?;
+                parsed.metric.name = name;
+                parsed.metric.better = wanted.better.or(parsed.metric.better);
+                picked.push(parsed);
+                continue;
+            }
+            let text = value.as_str().map_or(value.to_string(), str::to_owned);
             let parsed = ParsedMetric::from_text(&name, &text, unit, wanted.better);
             picked.push(parsed.ok_or_else(|| missing("found something else").quoting(&text))?);
         }
@@ -62,14 +72,20 @@ pub(super) fn pick(
 }
 
 /// Adds each value at `path`, with the keys that its stars stood for. A key may hold dots, as
-/// fio's `99.000000` does.
+/// fio's `99.000000` does. For a statistic of a histogram, it adds the histogram and that name.
 fn find<'a>(
     value: &'a Value,
     path: &str,
     stars: &[String],
     limit: usize,
-    found: &mut Vec<(Vec<String>, &'a Value)>,
+    found: &mut Vec<(Vec<String>, &'a Value, Option<&'static str>)>,
 ) {
+    for name in histograms::statistic_names(value) {
+        if path == name || path == "*" {
+            let star = (path == "*").then(|| name.to_owned());
+            found.push(([stars, star.as_slice()].concat(), value, Some(name)));
+        }
+    }
     for (key, child) in children(value) {
         let star = path.strip_prefix('*');
         let rest = star.or(path.strip_prefix(&key));
@@ -80,15 +96,17 @@ fn find<'a>(
         let stars = [stars, star.map(|_| key.to_owned()).as_slice()].concat();
         match rest.strip_prefix('.') {
             Some(rest) => find(child, rest, &stars, limit, found),
-            None if rest.is_empty() => found.push((stars, child)),
+            None if rest.is_empty() => found.push((stars, child, None)),
             None => {}
         }
     }
 }
 
-/// The fields of an object, or the items of a list under their indexes.
+/// The fields of an object, or the items of a list under their indexes. Those that make a
+/// histogram are left out.
 pub(super) fn children(value: &Value) -> impl Iterator<Item = (String, &Value)> {
     let fields = value.as_object().into_iter().flatten();
+    let fields = fields.filter(|(key, _)| !histograms::is_own_key(value, key));
     let items = value.as_array().into_iter().flatten().enumerate();
     let items = items.map(|(index, it)| (index.to_string(), it));
     fields.map(|(key, it)| (key.clone(), it)).chain(items)

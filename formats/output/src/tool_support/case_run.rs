@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use benchfold_events::Combine;
+use benchfold_events::{Combine, Histogram};
 
 use crate::ParsedMetric;
 use crate::case::{self, Case, NameParts};
+use crate::distribution::{Origin, percent_of};
 use crate::unit::round_significant;
 
 /// The longest time that a tool which prints a mean may round to zero.
@@ -23,6 +24,11 @@ pub(crate) struct CaseRun {
     pub(crate) weights: Vec<f64>,
     /// Whether `latency`, `min`, `max` and the percentiles describe one set of latencies.
     pub(crate) has_latencies: bool,
+    /// The values behind its mean and its percentiles.
+    pub(super) histogram: Histogram,
+    /// How many were merged into `histogram`.
+    pub(super) histograms: usize,
+    pub(super) workers: usize,
 }
 
 /// What a second value for the same metric means.
@@ -92,7 +98,23 @@ impl CaseRun {
         if self.has_latencies {
             self.drop_unmeasured_latencies();
         }
+        // A histogram of only some of the workers would give wrong percentiles.
+        if self.histogram.count() > 0 && self.histograms == self.workers.max(1) {
+            self.attach_histogram();
+        }
         self.metrics
+    }
+
+    fn attach_histogram(&mut self) {
+        let histogram = Arc::new(std::mem::take(&mut self.histogram));
+        for measured in &mut self.metrics {
+            measured.origin = Origin::of(&measured.metric.name, &histogram);
+            if let Some(percent) = percent_of(&measured.metric.name).filter(|_| self.workers > 1)
+                && let Some(value) = histogram.percentile(percent).map(round_significant)
+            {
+                (measured.metric.value, measured.samples) = (value, vec![value]);
+            }
+        }
     }
 
     /// Tools print zeros for latencies that they did not record. This drops the zeros that the
@@ -103,13 +125,13 @@ impl CaseRun {
             metrics.find(|it| it.name == name).map(|it| it.value)
         });
         self.metrics.retain(|ParsedMetric { metric, .. }| {
-            let percent = metric.name.strip_prefix('p').and_then(|it| it.parse().ok());
+            let percent = percent_of(&metric.name);
             let is_latency =
                 percent.is_some() || matches!(&*metric.name, "min" | "latency" | "max");
             // If this percentile were zero, the slowest would have to make up the whole mean.
-            let highest_mean = percent.zip(max).map(|(percent, max): (f64, f64)| {
-                (1.0 - percent / 100.0) * max + MAX_ROUNDED_SECONDS
-            });
+            let highest_mean = percent
+                .zip(max)
+                .map(|(percent, max)| (1.0 - percent / 100.0) * max + MAX_ROUNDED_SECONDS);
             let is_impossible = min > Some(0.0) || highest_mean.is_some_and(|it| mean > Some(it));
             !(is_latency && metric.value == 0.0 && (max == Some(0.0) || is_impossible))
         });

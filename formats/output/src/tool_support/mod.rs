@@ -5,21 +5,24 @@ mod csv;
 mod json;
 mod metric_kind;
 mod parser;
+mod records;
 mod sink;
 mod text;
 
-pub(crate) use benchfold_events::{Better, Combine};
+pub(crate) use benchfold_events::{Better, Combine, Histogram};
 pub(crate) use regex::regex;
 pub(crate) use serde_json::Value;
 
 pub(crate) use self::csv::{CsvHeader, CsvRow, normalize_heading};
 pub(crate) use crate::case::{Case, Qualifier, fit_name};
+pub(crate) use crate::distribution::{MAX_BUCKETS, Tally};
 pub(crate) use crate::quantity::*;
 pub(crate) use crate::unit::{is_listed, round_significant};
 use crate::{Limits, StreamParser};
 pub(crate) use json::{distinct_items, entries, items, trimmed_str};
 pub(crate) use metric_kind::*;
 use parser::new_parser;
+pub(crate) use records::{Records, TimeRange, nanoseconds_of, records};
 pub(crate) use sink::MetricSink;
 pub(crate) use text::{Field, first_word, groups, key_value, put_field};
 
@@ -54,6 +57,8 @@ pub(crate) trait Tool: Default + Send + Sync + 'static {
     const RENAMED: &[(&str, &str)] = &[];
     /// A JSON document goes to [`Self::parse_json`] only if it contains one of these strings.
     const JSON_KEYS: &[&str] = &[];
+    /// Makes the reader of its lines for each request or interval, if it can write such.
+    const RECORDS: Option<fn() -> Box<dyn Records>> = None;
 
     /// Takes a line that is trimmed and not empty.
     fn parse_line(&mut self, line: &str, sink: &mut MetricSink);

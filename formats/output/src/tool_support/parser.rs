@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::json::{self, DocumentScanner};
-use super::{MAX_LINE_BYTES, MetricSink, Tool};
+use super::{MAX_LINE_BYTES, MetricSink, Records, Tool};
 use crate::lines::Lines;
 use crate::{Limits, ParseResult, StreamParser};
 
@@ -17,6 +17,7 @@ struct ToolParser<T> {
     json_tool: T,
     json_sink: MetricSink,
     has_json: bool,
+    records: Option<Box<dyn Records>>,
     containers: Containers,
 }
 
@@ -43,6 +44,7 @@ pub(super) fn new_parser<T: Tool>(limits: Limits) -> Box<dyn StreamParser> {
         documents: DocumentScanner::new(T::JSON_KEYS),
         text_sink: MetricSink::new(limits),
         json_sink: MetricSink::new(limits),
+        records: T::RECORDS.map(|new| new()),
         ..ToolParser::default()
     })
 }
@@ -54,6 +56,13 @@ impl<T: Tool> StreamParser for ToolParser<T> {
 
     fn feed(&mut self, text: &[u8]) {
         self.lines.feed(text, |line| {
+            if self
+                .records
+                .as_mut()
+                .is_some_and(|it| it.parse_line(line.trim()))
+            {
+                return;
+            }
             // Text that was copied from a web page has no-break spaces.
             let line = &line.replace('\u{a0}', " ");
             let values = self.text_sink.values;
@@ -86,11 +95,17 @@ impl<T: Tool> StreamParser for ToolParser<T> {
             true => format!("{} (a number in quotes is text)", T::LOOKS_FOR),
             false => T::LOOKS_FOR.to_owned(),
         };
-        if json.is_empty() {
-            return text.finish(whole, &looks_for, T::ORDER);
+        let mut sink = if json.is_empty() {
+            text
+        } else {
+            // JSON wins because it has more digits, but some failures appear only in the text.
+            json.merge_failures(text);
+            json
+        };
+        // Nothing shows how many records were lost with the start.
+        if let Some(records) = self.records.filter(|_| whole) {
+            records.finish(&mut sink);
         }
-        // JSON wins because it has more digits, but some failures appear only in the text.
-        json.merge_failures(text);
-        json.finish(whole, &looks_for, T::ORDER)
+        sink.finish(whole, &looks_for, T::ORDER)
     }
 }

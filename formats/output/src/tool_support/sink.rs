@@ -3,11 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{Metric, Unit};
+use benchfold_events::{Histogram, Metric, Unit};
 
 use super::case_run::{self, CaseRun, RepeatKind};
 use super::metric_kind::{MetricKind, latency_statistic};
 use crate::case::{Case, Qualifier, fit_name};
+use crate::distribution::{MAX_BUCKETS, Tally};
 use crate::{Limits, NoResult, ParseResult, ParsedMetric};
 
 /// A parser calls [`Self::start_run`], then [`Self::open_case`] and [`Self::put`] for each case,
@@ -32,6 +33,8 @@ pub(crate) struct MetricSink {
     crossed_threshold: Option<NoResult>,
     /// How many items [`Self::try_reserve`] has counted.
     pub(super) values: usize,
+    /// The size of the histograms in `case_runs`.
+    buckets: usize,
     limits: Limits,
 }
 
@@ -56,6 +59,13 @@ impl MetricSink {
         self.first_start.get_or_insert(self.last_start);
         self.positions.clear();
         self.current = None;
+        // The last run matters most, so earlier ones make room for it.
+        if self.buckets > MAX_BUCKETS / 2 {
+            self.buckets = 0;
+            for run in &mut self.case_runs {
+                run.histogram = Histogram::default();
+            }
+        }
     }
 
     /// Forgets the values of the current run.
@@ -118,12 +128,19 @@ impl MetricSink {
         self.select(case, RepeatKind::AnotherRun, self.last_start);
     }
 
+    /// Goes back to the last run of `case`, and returns whether there is one.
+    pub(crate) fn reopen_case(&mut self, case: &str) -> bool {
+        self.current = self.latest.get(&case.into()).copied();
+        self.current.is_some()
+    }
+
     /// The following values belong to one of the case's parallel workers in this run. Workers
     /// combine as pods do, and their means are weighted by the `work` that each did.
     pub(crate) fn open_worker(&mut self, case: &str, work: Option<f64>) {
         self.select(case.into(), RepeatKind::Worker, self.last_start);
         if let Some(index) = self.current.filter(|_| self.try_reserve()) {
             self.case_runs[index].weights.extend(work);
+            self.case_runs[index].workers += 1;
         }
     }
 
@@ -234,10 +251,41 @@ impl MetricSink {
         }
     }
 
+    /// Records the values behind the mean and the percentiles of the current case or worker.
+    pub(crate) fn put_histogram(&mut self, histogram: &Histogram) {
+        let has_room = self.buckets + histogram.bucket_count() <= MAX_BUCKETS;
+        if let Some(index) = self.current.filter(|_| has_room) {
+            let run = &mut self.case_runs[index];
+            let before = run.histogram.bucket_count();
+            run.histogram.merge(histogram);
+            run.histograms += 1;
+            self.buckets += run.histogram.bucket_count() - before;
+        }
+    }
+
+    /// Records the histogram of `seconds`, and those of its statistics that the case lacks.
+    pub(crate) fn put_latencies(&mut self, seconds: &Tally) {
+        for (word, value) in seconds.statistics() {
+            if let Some((name, kind)) = latency_statistic(word)
+                && self.get(&name).is_none()
+            {
+                self.put(&name, Some(value), kind);
+            }
+        }
+        self.put_histogram(&seconds.histogram);
+    }
+
+    /// The metrics of the current case, named without it.
+    pub(crate) fn metrics(&self) -> impl Iterator<Item = &Metric> {
+        let run = self.current.map(|index| &self.case_runs[index]);
+        run.into_iter()
+            .flat_map(|it| &it.metrics)
+            .map(|it| &it.metric)
+    }
+
     /// A value of the current case.
     pub(crate) fn get(&self, name: &str) -> Option<f64> {
-        let mut metrics = self.case_runs[self.current?].metrics.iter();
-        Some(metrics.find(|it| it.metric.name == name)?.metric.value)
+        Some(self.metrics().find(|it| it.name == name)?.value)
     }
 
     pub(crate) fn finish(mut self, whole: bool, looks_for: &str, order: &str) -> ParseResult {

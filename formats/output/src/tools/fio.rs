@@ -178,14 +178,30 @@ impl Tool for Fio {
                         sink.put_latency(word, json_to_base(&total[word], unit));
                     }
                 }
-                let [own, other] = [total, completion].map(|it| it["percentile"].as_object());
-                for (percent, value) in own.or(other).into_iter().flatten() {
+                let ranked = match total["percentile"].is_object() {
+                    true => total,
+                    false => completion,
+                };
+                for (percent, value) in entries(&ranked["percentile"]) {
                     put_percentile(percent, json_to_base(value, unit), sink);
+                }
+                // The bins of version 2 go by their indexes, not by their latencies.
+                if let Some(histogram) = read_bins(&ranked["bins"]).filter(|_| unit == "ns") {
+                    sink.put_histogram(&histogram);
                 }
             }
         }
         sink.end_run();
     }
+}
+
+/// The histogram of `json+`, whose keys are the middles of fio's buckets in nanoseconds.
+fn read_bins(bins: &Value) -> Option<Histogram> {
+    let mut histogram = Histogram::default();
+    for (latency, count) in entries(bins) {
+        histogram.record(latency.parse::<u64>().ok()? as f64 / 1e9, count.as_u64()?);
+    }
+    (histogram.count() > 0).then_some(histogram)
 }
 
 fn put_percentile(percent: &str, seconds: Option<f64>, sink: &mut MetricSink) {

@@ -8,6 +8,34 @@ pub(super) struct Wrk {
     is_uncorrected: bool,
     socket_errors: f64,
     http_errors: f64,
+    spectrum: Spectrum,
+}
+
+/// wrk2's "Detailed Percentile spectrum". Each row says how many requests took at most some time.
+#[derive(Default)]
+struct Spectrum {
+    histogram: Histogram,
+    /// The seconds and the count of the last row.
+    last: Option<(f64, u64)>,
+    is_broken: bool,
+}
+
+impl Spectrum {
+    /// A row is up to a tenth of all requests from the one before, so taking its time for all of
+    /// them would err by far more than 1%. They are spread evenly between the two instead.
+    fn add_row(&mut self, seconds: f64, total: u64) {
+        const MAX_STEPS: u64 = 1000;
+        let (from, before) = self.last.replace((seconds, total)).unwrap_or((seconds, 0));
+        self.is_broken |= seconds < from || total < before;
+        let count = total.saturating_sub(before);
+        let steps = count.min(MAX_STEPS);
+        for step in 1..=steps {
+            let [start, end] = [step - 1, step].map(|it| count * it / steps);
+            let rest = (count - end) as f64 / count as f64;
+            self.histogram
+                .record(seconds - (seconds - from) * rest, end - start);
+        }
+    }
 }
 
 impl Tool for Wrk {
@@ -30,6 +58,21 @@ impl Tool for Wrk {
             sink.fail_run("wrk could not connect", line);
         } else if line.starts_with("Latency Distribution") {
             self.is_uncorrected = line.contains("Uncorrected");
+        } else if let Some([time, total]) =
+            captures!(line, r"^(\d{1,9}\.\d{3}) +[01]\.\d{6} +(\d{1,15}) +\S+$")
+        {
+            if let Some((seconds, total)) = parse_number(time, "ms").zip(total.parse().ok()) {
+                self.spectrum.add_row(seconds, total);
+            }
+        } else if let Some([total]) = captures!(line, r"^#\[Max .*Total count *= *(\d+)\]") {
+            let Spectrum {
+                histogram,
+                is_broken,
+                ..
+            } = std::mem::take(&mut self.spectrum);
+            if !self.is_uncorrected && !is_broken && total.parse() == Ok(histogram.count()) {
+                sink.put_histogram(&histogram);
+            }
         } else if let Some([mean, max]) = captures!(line, r"^Latency +(\S+) +\S+ +(\S+) +\S+%$") {
             sink.put_latency("mean", parse_number(mean, "s"));
             sink.put_latency("max", parse_number(max, "s"));

@@ -3,6 +3,8 @@
 //!
 //! k6 prints zeros for a metric that has a threshold and got no sample. They are left out.
 
+mod points;
+
 use crate::tool_support::*;
 
 const GAUGE_TIME: MetricKind = MetricKind::new("s", Better::Lower, Combine::Unknown);
@@ -34,13 +36,14 @@ struct Statistic {
 }
 
 impl Tool for K6 {
-    const LOOKS_FOR: &str = "k6's end-of-test summary, as text or JSON";
+    const LOOKS_FOR: &str = "k6's end-of-test summary, as text or JSON, or its points";
     const ORDER: &str = "http_reqs http_req_duration http_req_failed checks iterations \
-        iteration_duration rate count mean p50 p90 p95 p99 value min max";
+        iteration_duration rate count mean p50 p90 p95 p99 p99.9 value min max";
     const CASES: &[&str] = &["*"];
     const METRICS: MetricTable = &[("rate count mean p# value min max", None)];
     const RENAMED: &[(&str, &str)] = &[("avg", "mean"), ("med", "p50")];
     const JSON_KEYS: &[&str] = &["\"root_group\"", "\"k6Version\""];
+    const RECORDS: Option<fn() -> Box<dyn Records>> = records::<points::Points>();
 
     fn parse_line(&mut self, line: &str, sink: &mut MetricSink) {
         if line.ends_with("TOTAL RESULTS") || line.starts_with("execution: ") {
@@ -160,14 +163,7 @@ impl K6 {
     }
 
     fn counter(&mut self, case: &str, [count, rate]: [Option<f64>; 2], sink: &mut MetricSink) {
-        let (of_count, of_rate) = match strip_tags(case) {
-            "data_sent" | "data_received" => (BYTES_MOVED, BANDWIDTH),
-            _ => (WORK_COUNT, RATE),
-        };
-        let better = direction(case);
-        sink.open_case(case);
-        sink.put("rate", rate, MetricKind { better, ..of_rate });
-        sink.put("count", count, MetricKind { better, ..of_count });
+        put_counter(case, count, rate, sink);
         if case == "http_reqs" && count > Some(0.0) {
             self.has_requests = true;
             for (case, statistics) in std::mem::take(&mut self.idle_phases) {
@@ -202,6 +198,17 @@ fn direction(case: &str) -> Option<Better> {
         "checks_failed" | "http_req_failed" | "dropped_iterations" => Some(Better::Lower),
         _ => None,
     }
+}
+
+fn put_counter(case: &str, count: Option<f64>, rate: Option<f64>, sink: &mut MetricSink) {
+    let (of_count, of_rate) = match strip_tags(case) {
+        "data_sent" | "data_received" => (BYTES_MOVED, BANDWIDTH),
+        _ => (WORK_COUNT, RATE),
+    };
+    let better = direction(case);
+    sink.open_case(case);
+    sink.put("rate", rate, MetricKind { better, ..of_rate });
+    sink.put("count", count, MetricKind { better, ..of_count });
 }
 
 fn put_ratio(case: &str, value: Option<f64>, of: Option<f64>, sink: &mut MetricSink) {

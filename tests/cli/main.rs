@@ -76,7 +76,13 @@ impl Sandbox {
             .env_remove("BENCHFOLD_LOG")
             .env_remove("CLICOLOR_FORCE");
         // Those of a store, and of the CI job that runs these tests.
-        let prefixes = ["BENCHFOLD_STORE", "GITHUB_", "GIT_", "CI_"];
+        let prefixes = [
+            "BENCHFOLD_STORE",
+            "BENCHFOLD_ARTIFACTS",
+            "GITHUB_",
+            "GIT_",
+            "CI_",
+        ];
         let names = std::env::vars_os().map(|(name, _)| name);
         for name in names.filter(|it| prefixes.iter().any(|p| it.to_string_lossy().starts_with(p)))
         {

@@ -1,5 +1,7 @@
 //! `benchfold run` on this host.
 
+mod agent;
+mod artifacts;
 mod best;
 mod capacity;
 mod pods;

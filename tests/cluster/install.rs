@@ -63,7 +63,9 @@ fn the_chart_takes_a_scenario_to_its_verdict_although_its_pod_is_deleted() {
     let objective = json!({"name": "speed", "step": "two", "metric": "qps"});
     let steps = [
         lab.measured_step("one", r#"hold go; echo '{"qps": 4}'"#),
-        lab.measured_step("two", r#"echo '{"qps": 7}'"#),
+        // An installed controller takes the agent from its own image.
+        (lab.measured_step("two", r#"echo '{"qps": 7}' >/tmp/out"#))
+            .with("/results/file", "/tmp/out"),
     ];
     let spec = json!({"steps": steps, "profile": "history", "historyLimit": 1}).with(
         "/analysis/objectives",

@@ -5,8 +5,10 @@
 
 mod adaptive;
 mod admission;
+mod agent;
 mod analysis;
 mod api_faults;
+mod artifacts;
 #[path = "../cli/browser.rs"]
 mod browser;
 mod chart;

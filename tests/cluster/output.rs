@@ -76,7 +76,7 @@ fn rotate_between_benchmarks(lab: &Lab) -> Proxy {
         counter.fetch_add(usize::from(request.path.ends_with("follow=true")), SeqCst);
         Treatment::Pass
     });
-    lab.start_controller();
+    lab.start_controller_with(&["--artifacts", "kept"]);
     let before = r"printf 'goos: linux\npkg: cache\nBenchmarkGet-2 100 250 ns/op\n'";
     let after = r"printf 'BenchmarkPut-2 100 750 ns/op\nPASS\n'";
     start(lab, "go-bench", before, after);
@@ -88,7 +88,7 @@ fn rotate_between_benchmarks(lab: &Lab) -> Proxy {
 /// A node that takes two seconds to answer may have hidden a file, and the output is then refused.
 #[test]
 #[ignore = "needs a cluster"]
-fn on_an_idle_node_a_rotated_output_that_was_followed_is_parsed_whole() {
+fn on_an_idle_node_a_rotated_output_that_was_followed_is_parsed_and_kept_whole() {
     let lab = Lab::without_controller();
     let _proxy = rotate_between_benchmarks(&lab);
     lab.release("go");
@@ -97,6 +97,13 @@ fn on_an_idle_node_a_rotated_output_that_was_followed_is_parsed_whole() {
     let results = run.items("/status/results").iter();
     let names = String::from_iter(results.map(|it| it.text("/metric")));
     assert!(names.contains("Get") && names.contains("Put"), "{names}");
+    let job = lab.only("benchmarkjobs");
+    let kept = format!(
+        "{}/0/output.log",
+        job.text("/status/attempts/0/artifacts/url")
+    );
+    let kept = fs::read_to_string(kept).unwrap();
+    assert!(kept.starts_with("goos") && kept.ends_with("PASS\n") && kept.len() > 11 << 20);
 }
 
 #[test]

@@ -23,7 +23,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use benchfold_events::{ProcessReport, ResultSource};
+use benchfold_events::ProcessReport;
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 
 pub use config::{Config, Mount};
@@ -77,7 +77,7 @@ fn run(command: &[OsString]) -> io::Result<u8> {
 fn send(config: &Config, files: &[u8], report: &Report) -> io::Result<()> {
     let report = frame::encode(config.owner, FrameKind::Report, &report.to_bytes()?);
     if let Some(path) = &config.termination_message
-        && config.task.results.source != ResultSource::TerminationMessage
+        && !config.task.results.reads_termination_message()
         && report.len() < MAX_MESSAGE_BYTES
         && path.metadata().is_ok_and(|it| it.len() == 0)
     {

@@ -33,3 +33,16 @@ pub(crate) fn is_plain(path: &str) -> bool {
         .is_some_and(|it| it.1.parse::<u64>().is_ok());
     path.len() <= MAX_PATH_BYTES && !is_reserved && path.split('/').all(is_name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_from_a_pod_cannot_leave_its_folder() {
+        for path in ["../a", "a/../../b", "/etc/a", "a//b", "", "a\nb", "a#12"] {
+            assert!(!is_plain(path), "{path:?}");
+        }
+        assert!(is_plain("out/..a/b c#d.svg"));
+    }
+}

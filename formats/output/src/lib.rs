@@ -162,7 +162,7 @@ impl OutputReader {
         Self {
             tail: results.captures().then(Tail::default),
             parser: results.parser.map(new_parser),
-            source: results.source,
+            source: results.source.unwrap_or_default(),
             combine: results.combine.clone(),
             prefixes: PrefixFilter::new(results.parser),
             limits,

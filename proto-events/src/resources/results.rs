@@ -19,7 +19,7 @@ pub struct Results {
     pub parser: Option<Parser>,
     /// What the parser reads: the container's `output` (the default) or its `terminationMessage`.
     #[serde(skip_serializing_if = "is_default")]
-    pub source: ResultSource,
+    pub source: Option<ResultSource>,
     /// The file that the parser reads in place of the output, or a list of them. `*` stands for any
     /// part of a name. The measured container needs a `command`.
     #[serde(skip_serializing_if = "is_default")]
@@ -49,6 +49,11 @@ impl Results {
         self.capture.unwrap_or(true)
     }
 
+    /// Whether the result is in the termination message.
+    pub fn reads_termination_message(&self) -> bool {
+        self.source == Some(ResultSource::TerminationMessage)
+    }
+
     /// The same choice of `capture`, with nothing to parse.
     pub fn without_parser(&self) -> Self {
         Self {
@@ -74,12 +79,14 @@ impl Results {
                 return refuse("expect", "needs a `parser` to find these metrics");
             }
             None if !self.combine.is_empty() => return refuse("combine", "needs a `parser`"),
-            None if !is_default(&self.source) => return refuse("source", "needs a `parser`"),
+            None if self.reads_termination_message() => {
+                return refuse("source", "needs a `parser`");
+            }
             None if self.file.is_some() => return refuse("file", "needs a `parser`"),
             _ if self.file.is_some() && self.files().is_empty() => {
                 return refuse("file", "names no file");
             }
-            _ if self.file.is_some() && !is_default(&self.source) => {
+            _ if self.file.is_some() && self.source.is_some() => {
                 return refuse("file", "takes the place of `source`; give one of the two");
             }
             Some(Parser::Regex) if self.patterns.is_empty() => {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use benchfold_events::{
     BenchmarkJob, BenchmarkJobSpec, FieldError, FieldPath, Indexes, JsonPath, Kind, Meta, Metric,
-    Output, Phase, Reason, ResultSource, Results, Run, ScenarioSpec, Step, Uid, decode,
+    Output, Phase, Reason, Results, Run, ScenarioSpec, Step, Uid, decode,
 };
 use benchfold_files::redact_results;
 use benchfold_machine::combine_pods;
@@ -143,7 +143,7 @@ fn why_inapplicable(step: &str, old: &Results, new: &Results, kept: Kept) -> Opt
         Some(format!(
             "the recorded Run read no output of a step `{step}`"
         ))
-    } else if new.source == ResultSource::TerminationMessage {
+    } else if new.reads_termination_message() {
         Some("the log keeps no termination message".to_owned())
     } else {
         (!old.captures()).then(|| "the recorded Run had `capture: false`".to_owned())

@@ -17,6 +17,11 @@ pub(crate) fn dir() -> PathBuf {
         .into()
 }
 
+/// The folder in which the harness has installed SeaweedFS and pytest-benchmark.
+pub(crate) fn extras() -> PathBuf {
+    std::env::var_os("BENCHFOLD_TEST_EXTRAS").unwrap().into()
+}
+
 /// kubectl, as the administrator.
 pub(crate) fn kubectl() -> Command {
     let mut command = Command::new("kubectl");
@@ -32,7 +37,7 @@ pub(crate) fn harness(verb: &str, dir: &Path, arguments: &[&str]) -> Result<Stri
 
 /// Imports an image of busybox and this machine's `program`, and gives its name.
 pub(crate) fn image_of(program: &str) -> String {
-    let name = format!("benchfold.test/{program}:1");
+    let name = format!("benchfold.test/{}:1", program.rsplit('/').next().unwrap());
     harness("image", &dir(), &[&name, program]).unwrap();
     name
 }

@@ -26,6 +26,15 @@ impl Lab {
         lab
     }
 
+    /// Its controller has the agent, and these further flags.
+    pub(crate) fn with_agent(flags: &[&str]) -> Self {
+        let lab = Self::without_controller();
+        lab.start_controller_with(
+            &[&["--agent-image", cluster::controller_image()], flags].concat(),
+        );
+        lab
+    }
+
     pub(crate) fn without_controller() -> Self {
         cluster::install_crds();
         let thread = std::thread::current();
@@ -73,8 +82,11 @@ impl Lab {
 
     pub(crate) fn start_controller_with(&self, flags: &[&str]) {
         let mut command = self.benchfold(&["controller", "--log", "log"]);
-        command.args(flags);
-        let started = Process::start(&mut command, &self.file("controller"));
+        self.start_as_controller(command.args(flags));
+    }
+
+    pub(crate) fn start_as_controller(&self, command: &mut Command) {
+        let started = Process::start(command, &self.file("controller"));
         *self.controller.lock().unwrap() = Some(started);
     }
 

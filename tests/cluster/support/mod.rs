@@ -8,6 +8,7 @@ pub(crate) mod postgres;
 mod process;
 pub(crate) mod prometheus;
 pub(crate) mod proxy;
+pub(crate) mod s3;
 
 pub(crate) use lab::Lab;
 pub(crate) use manifest::{BUSYBOX, Object, With};

@@ -14,9 +14,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use benchfold_agent::Collected;
-use benchfold_events::{
-    Cause, Container as ContainerStatus, Exit, PodPhase, ResultSource, Results,
-};
+use benchfold_events::{Cause, Container as ContainerStatus, Exit, PodPhase, Results};
 
 use crate::environment::PodInfo;
 use crate::spec::PodSpec;
@@ -64,7 +62,7 @@ impl Pod {
         report: impl Fn(PodStatus) + Send + 'static,
     ) -> Self {
         let mut results = spec.containers.iter().map(|it| results_of(&it.name));
-        if results.any(|it| it.source == ResultSource::TerminationMessage) {
+        if results.any(|it| it.reads_termination_message()) {
             spec.volumes.push(Volumes::message_volume());
         }
         let containers = spec.all_containers().enumerate().map(|(index, container)| {

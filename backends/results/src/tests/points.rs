@@ -95,7 +95,7 @@ pub(super) fn run(number: usize, commit: &str, samples: &[f64]) -> RunRecord {
         ..RecordedResult::default()
     };
     RunRecord {
-        artifacts: Some(format!("s3://bucket/{commit}")),
+        artifacts: Some(format!("s3://bucket/perf/cache-{number}")),
         uid: Uid::parse(&format!("00000000-0000-0000-0000-{number:012}")).unwrap(),
         run: format!("perf/cache-{number}"),
         scope: main_scope(),

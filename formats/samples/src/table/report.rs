@@ -9,7 +9,7 @@ impl ReportColumns {
     /// The columns before the axes.
     pub const FIRST: [&str; 3] = ["run", "step", "build"];
     /// The columns after the axes.
-    pub const LAST: [&str; 7] = [
+    pub const LAST: [&str; 8] = [
         "repetition",
         "metric",
         "value",
@@ -17,6 +17,7 @@ impl ReportColumns {
         "node",
         "better",
         "created",
+        "combined",
     ];
     /// How many of [`Self::LAST`] version 0.1.0 wrote.
     const FIRST_RELEASE_COLUMNS: usize = 5;

@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use crate::Report;
 use crate::data::jobs::placement;
+use crate::data::results::combination;
 use crate::values::parameters::text;
 use crate::values::quantity::direction;
 
@@ -47,6 +48,7 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
                     escape_formula(&nodes.unwrap_or_default()),
                     better.to_owned(),
                     created.clone(),
+                    combination(result).unwrap_or_default().to_owned(),
                 ];
                 writer.write_record(names.iter().chain(&sample))?;
             }

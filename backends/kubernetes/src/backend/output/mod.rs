@@ -11,8 +11,7 @@ use std::time::Duration;
 
 use benchfold_agent::Collected;
 use benchfold_events::{
-    ContainerState, Kind, Object, Output, OutputRequest, RefusalReason, ResultSource, Results,
-    Target,
+    ContainerState, Kind, Object, Output, OutputRequest, RefusalReason, Results, Target,
 };
 use serde_json::Value;
 
@@ -52,7 +51,7 @@ enum Purpose {
 
 /// Whether the parser reads the output, and so needs all of it.
 fn holds_result(results: &Results) -> bool {
-    results.parser.is_some() && results.source == ResultSource::Output && results.file.is_none()
+    results.parser.is_some() && !results.reads_termination_message() && results.file.is_none()
 }
 
 /// If a container was restarted, the previous instance is the one that is measured.

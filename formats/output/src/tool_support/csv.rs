@@ -20,7 +20,9 @@ impl CsvHeader {
     /// `None` unless `line` has the columns `name` and `number`.
     pub(crate) fn of(line: &str, name: &str, number: &str) -> Option<Self> {
         [',', ';', '\t'].into_iter().find_map(|separator| {
-            let names = line.contains(separator).then(|| cells(line, separator))?;
+            let names = line
+                .contains(separator)
+                .then(|| csv_cells(line, separator))?;
             let keys = [position(&names, name)?, position(&names, number)?];
             Some(Self {
                 separator,
@@ -34,7 +36,7 @@ impl CsvHeader {
     pub(crate) fn row(&self, line: &str, sink: &mut MetricSink) -> Option<CsvRow<'_>> {
         let row = CsvRow {
             header: self,
-            cells: cells(line, self.separator),
+            cells: csv_cells(line, self.separator),
         };
         // Lines are read one by one, so the rest of such a row would be lost.
         if line.matches('"').count() % 2 == 1 && row.cells.last()?.starts_with('"') {
@@ -93,7 +95,7 @@ pub(crate) fn normalize_heading(heading: &str) -> String {
     heading.to_lowercase().replace(' ', "_")
 }
 
-fn cells(line: &str, separator: char) -> Vec<String> {
+pub(crate) fn csv_cells(line: &str, separator: char) -> Vec<String> {
     let mut is_quoted = false;
     let cells = line.split(|c| {
         is_quoted ^= c == '"';

@@ -18,6 +18,8 @@ pub(crate) struct DocumentScanner {
     scanner: JsonScanner,
     /// The objects and lists in `buffer`.
     collections: usize,
+    /// The depth of the list whose items are being left out.
+    unread_depth: Option<usize>,
 }
 
 impl DocumentScanner {
@@ -44,6 +46,7 @@ impl DocumentScanner {
             if self.scanner.depth == 0 && starts_document(rest) {
                 self.buffer.clear();
                 self.collections = 0;
+                self.unread_depth = None;
             } else if self.scanner.depth == 0 || !continues_document(rest) {
                 // This also skips a warning that landed inside a document.
                 return;
@@ -78,21 +81,28 @@ impl DocumentScanner {
     }
 
     fn has_tool_key(&self) -> bool {
-        self.keys.iter().any(|key| self.buffer.contains(key))
+        let mut keys = self.keys.iter().filter(|key| !key.ends_with('['));
+        keys.any(|key| self.buffer.contains(key))
     }
 
     /// Buffers `text` up to the end of the document, and returns the rest.
     fn scan<'a>(&mut self, text: &'a str) -> &'a str {
         self.scanner.end_string();
         for (at, c) in text.char_indices() {
+            let is_quoted = self.scanner.push(text.as_bytes()[at]);
+            self.unread_depth = self.unread_depth.filter(|it| *it <= self.scanner.depth);
             match c {
-                _ if self.scanner.push(text.as_bytes()[at]) => {}
+                _ if self.unread_depth.is_some() => continue,
+                _ if is_quoted => {}
                 ' ' | '\t' => continue,
                 '{' | '[' => self.collections += 1,
                 _ => {}
             }
             if self.buffer.len() <= MAX_BYTES {
                 self.buffer.push(c);
+            }
+            if c == '[' && !is_quoted && self.keys.iter().any(|it| self.buffer.ends_with(it)) {
+                self.unread_depth = Some(self.scanner.depth);
             }
             if self.scanner.depth == 0 {
                 return &text[at + 1..];

@@ -8,12 +8,13 @@ mod parser;
 mod records;
 mod sink;
 mod text;
+mod token_latency;
 
 pub(crate) use benchfold_events::{Better, Combine, Histogram};
 pub(crate) use regex::regex;
 pub(crate) use serde_json::Value;
 
-pub(crate) use self::csv::{CsvHeader, CsvRow, normalize_heading};
+pub(crate) use self::csv::{CsvHeader, CsvRow, csv_cells, normalize_heading};
 pub(crate) use crate::case::{Case, Qualifier, fit_name};
 pub(crate) use crate::distribution::{MAX_BUCKETS, Tally};
 pub(crate) use crate::quantity::*;
@@ -25,6 +26,7 @@ use parser::new_parser;
 pub(crate) use records::{Records, TimeRange, nanoseconds_of, records};
 pub(crate) use sink::MetricSink;
 pub(crate) use text::{Field, first_word, groups, key_value, put_field};
+pub(crate) use token_latency::put_token_latency;
 
 /// A pattern's first capture groups as an array, if it matches the line. Unmatched ones are empty.
 macro_rules! captures {
@@ -56,6 +58,7 @@ pub(crate) trait Tool: Default + Send + Sync + 'static {
     /// Pairs of the tool's own name for a metric and ours, for "did you mean" suggestions.
     const RENAMED: &[(&str, &str)] = &[];
     /// A JSON document goes to [`Self::parse_json`] only if it contains one of these strings.
+    /// One like `"data":[` instead names a long list, which is emptied to keep within the limits.
     const JSON_KEYS: &[&str] = &[];
     /// Makes the reader of its lines for each request or interval, if it can write such.
     const RECORDS: Option<fn() -> Box<dyn Records>> = None;

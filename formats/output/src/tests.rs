@@ -3,9 +3,11 @@ mod conformance;
 mod distributions;
 mod entries;
 mod general;
+mod load_tools;
 mod names;
 #[path = "../../../tests/support/skip.rs"]
 mod skip;
+mod suite_tools;
 mod tools;
 
 use benchfold_events::Parser;

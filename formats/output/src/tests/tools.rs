@@ -75,6 +75,11 @@ pub(super) fn mismatch(name: &str, output: &Output, expected: &str) -> Option<St
     })
 }
 
+#[track_caller]
+pub(super) fn assert_gives(name: &str, text: &str, expected: &str) {
+    assert_eq!(mismatch(name, &parse(name, text, true), expected), None);
+}
+
 #[test]
 fn every_fixture_gives_the_values_that_it_shows() {
     let expected: BTreeMap<_, _> = EXPECTED
@@ -200,6 +205,18 @@ fn a_last_run_that_is_cut_off_does_not_give_the_one_before() {
         ("redis-benchmark.txt", "Summary"),
         ("coremark.txt", "Correct"),
         ("time-bash.txt", "sys"),
+        ("benchmarkdotnet.txt", "// * Legends"),
+        ("benchmarkdotnet-markdown.txt", "| .NET 9.0 | a"),
+        ("benchmarkdotnet.csv", "4096 B"),
+        ("guidellm.json", "request_latency"),
+        ("locust.txt", "Response time percentiles"),
+        ("locust.txt", "Type"),
+        ("locust.csv", "8726797"),
+        ("locust.json", "num_fail_per_sec"),
+        ("oha.txt", "Error distribution"),
+        ("pytest-benchmark.txt", "test_once"),
+        ("vllm.txt", "P99 E2EL"),
+        ("vllm.txt", "Traffic"),
     ] {
         let text = fixture(name);
         let output = parse(

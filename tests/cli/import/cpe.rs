@@ -189,7 +189,14 @@ fn each_parser_key_gives_a_parser_or_a_warning() {
             ran.stderr.contains("no best is chosen")
         );
     }
-    import("tpcc").exits(0).says("no parser for `tpcc`");
+    for key in ["gloo", "tpcc", "fmwork", "fmtrain", "megatron"] {
+        let ran = import(key);
+        let spec = &ran.specs()[0];
+        assert_eq!(spec["steps"][0]["results"]["parser"], "regex");
+        assert_eq!(spec["best"].is_null(), key == "gloo");
+        assert_eq!(ran.planned().len(), 1);
+    }
+    import("codait").exits(0).says("no parser for `codait`");
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod merge;
 mod nodes;
 mod operator;
 mod parsers;
+mod patterns;
 mod pods;
 mod render;
 
@@ -105,9 +106,8 @@ pub(super) fn benchmark<'a>(input: &'a InputObject, inputs: &InputSet) -> Result
     } else {
         step["resource"] = operator.resource(input, merger.at("", "spec"));
     }
-    let (parser, best_metric) =
+    let (results, best_metric) =
         parsers::choose(input, &benchmark.parser_key, &benchmark.benchmark_spec);
-    let results = parser.map(|parser| json!({"parser": parser}));
     set_opt(&mut step, "results", results);
     step["name"] = STEP.into();
 

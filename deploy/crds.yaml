@@ -774,6 +774,20 @@ spec:
                 items:
                   description: One step of a Scenario.
                   properties:
+                    agent:
+                      description: "Whether the agent runs the measured container's `command`, which gives a precise `duration` and the metrics `process_cpu`, `process_memory` and `process_throttled`. Default: only if the step needs it."
+                      type: boolean
+                    artifacts:
+                      description: >-
+                        Files of the measured container to keep, if the controller or the run has
+                        `--artifacts`. `*` stands for any part of a name, `**` for any folders, and a folder
+                        for all that it holds.
+                      items:
+                        description: >-
+                          A path in the measured container. `*` stands for any part of a name, `**` for
+                          any folders, and a folder for all that it holds.
+                        type: string
+                      type: array
                     completions:
                       description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
                       minimum: 0
@@ -882,29 +896,43 @@ spec:
                           items:
                             type: string
                           type: array
+                        file:
+                          description: >-
+                            The file that the parser reads in place of the output, or a list of them. `*`
+                            stands for any part of a name. The measured container needs a `command`.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         parser:
                           description: The format of the output. Without one, the step's only metric is `duration`.
                           enum:
                           - json
                           - regex
+                          - benchmarkdotnet
                           - coremark
                           - criterion
                           - fio
                           - go-bench
                           - google-benchmark
                           - gromacs
+                          - guidellm
+                          - hdr-histogram
                           - hyperfine
                           - iperf3
                           - jmh
                           - k6
                           - linpack
+                          - locust
                           - mlperf
+                          - oha
                           - osu
                           - pgbench
+                          - pytest-benchmark
                           - redis-benchmark
                           - stress-ng
                           - sysbench
                           - time
+                          - vegeta
+                          - vllm
                           - wrk
                           type: string
                         paths:
@@ -980,6 +1008,11 @@ spec:
                       description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                       pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                       type: string
+                    startTogether:
+                      description: >-
+                        Whether the replicas' commands wait until all are ready, and then begin within
+                        100 ms of each other.
+                      type: boolean
                     template:
                       description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                       type: object
@@ -997,6 +1030,20 @@ spec:
                 items:
                   description: One step of a Scenario.
                   properties:
+                    agent:
+                      description: "Whether the agent runs the measured container's `command`, which gives a precise `duration` and the metrics `process_cpu`, `process_memory` and `process_throttled`. Default: only if the step needs it."
+                      type: boolean
+                    artifacts:
+                      description: >-
+                        Files of the measured container to keep, if the controller or the run has
+                        `--artifacts`. `*` stands for any part of a name, `**` for any folders, and a folder
+                        for all that it holds.
+                      items:
+                        description: >-
+                          A path in the measured container. `*` stands for any part of a name, `**` for
+                          any folders, and a folder for all that it holds.
+                        type: string
+                      type: array
                     completions:
                       description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
                       minimum: 0
@@ -1105,29 +1152,43 @@ spec:
                           items:
                             type: string
                           type: array
+                        file:
+                          description: >-
+                            The file that the parser reads in place of the output, or a list of them. `*`
+                            stands for any part of a name. The measured container needs a `command`.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         parser:
                           description: The format of the output. Without one, the step's only metric is `duration`.
                           enum:
                           - json
                           - regex
+                          - benchmarkdotnet
                           - coremark
                           - criterion
                           - fio
                           - go-bench
                           - google-benchmark
                           - gromacs
+                          - guidellm
+                          - hdr-histogram
                           - hyperfine
                           - iperf3
                           - jmh
                           - k6
                           - linpack
+                          - locust
                           - mlperf
+                          - oha
                           - osu
                           - pgbench
+                          - pytest-benchmark
                           - redis-benchmark
                           - stress-ng
                           - sysbench
                           - time
+                          - vegeta
+                          - vllm
                           - wrk
                           type: string
                         paths:
@@ -1203,6 +1264,11 @@ spec:
                       description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                       pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                       type: string
+                    startTogether:
+                      description: >-
+                        Whether the replicas' commands wait until all are ready, and then begin within
+                        100 ms of each other.
+                      type: boolean
                     template:
                       description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                       type: object
@@ -1226,6 +1292,20 @@ spec:
                 items:
                   description: One step of a Scenario.
                   properties:
+                    agent:
+                      description: "Whether the agent runs the measured container's `command`, which gives a precise `duration` and the metrics `process_cpu`, `process_memory` and `process_throttled`. Default: only if the step needs it."
+                      type: boolean
+                    artifacts:
+                      description: >-
+                        Files of the measured container to keep, if the controller or the run has
+                        `--artifacts`. `*` stands for any part of a name, `**` for any folders, and a folder
+                        for all that it holds.
+                      items:
+                        description: >-
+                          A path in the measured container. `*` stands for any part of a name, `**` for
+                          any folders, and a folder for all that it holds.
+                        type: string
+                      type: array
                     completions:
                       description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
                       minimum: 0
@@ -1334,29 +1414,43 @@ spec:
                           items:
                             type: string
                           type: array
+                        file:
+                          description: >-
+                            The file that the parser reads in place of the output, or a list of them. `*`
+                            stands for any part of a name. The measured container needs a `command`.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
                         parser:
                           description: The format of the output. Without one, the step's only metric is `duration`.
                           enum:
                           - json
                           - regex
+                          - benchmarkdotnet
                           - coremark
                           - criterion
                           - fio
                           - go-bench
                           - google-benchmark
                           - gromacs
+                          - guidellm
+                          - hdr-histogram
                           - hyperfine
                           - iperf3
                           - jmh
                           - k6
                           - linpack
+                          - locust
                           - mlperf
+                          - oha
                           - osu
                           - pgbench
+                          - pytest-benchmark
                           - redis-benchmark
                           - stress-ng
                           - sysbench
                           - time
+                          - vegeta
+                          - vllm
                           - wrk
                           type: string
                         paths:
@@ -1432,6 +1526,11 @@ spec:
                       description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                       pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                       type: string
+                    startTogether:
+                      description: >-
+                        Whether the replicas' commands wait until all are ready, and then begin within
+                        100 ms of each other.
+                      type: boolean
                     template:
                       description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                       type: object
@@ -2852,6 +2951,20 @@ spec:
                     items:
                       description: One step of a Scenario.
                       properties:
+                        agent:
+                          description: "Whether the agent runs the measured container's `command`, which gives a precise `duration` and the metrics `process_cpu`, `process_memory` and `process_throttled`. Default: only if the step needs it."
+                          type: boolean
+                        artifacts:
+                          description: >-
+                            Files of the measured container to keep, if the controller or the run has
+                            `--artifacts`. `*` stands for any part of a name, `**` for any folders, and a folder
+                            for all that it holds.
+                          items:
+                            description: >-
+                              A path in the measured container. `*` stands for any part of a name, `**` for
+                              any folders, and a folder for all that it holds.
+                            type: string
+                          type: array
                         completions:
                           description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
                           minimum: 0
@@ -2960,29 +3073,43 @@ spec:
                               items:
                                 type: string
                               type: array
+                            file:
+                              description: >-
+                                The file that the parser reads in place of the output, or a list of them. `*`
+                                stands for any part of a name. The measured container needs a `command`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             parser:
                               description: The format of the output. Without one, the step's only metric is `duration`.
                               enum:
                               - json
                               - regex
+                              - benchmarkdotnet
                               - coremark
                               - criterion
                               - fio
                               - go-bench
                               - google-benchmark
                               - gromacs
+                              - guidellm
+                              - hdr-histogram
                               - hyperfine
                               - iperf3
                               - jmh
                               - k6
                               - linpack
+                              - locust
                               - mlperf
+                              - oha
                               - osu
                               - pgbench
+                              - pytest-benchmark
                               - redis-benchmark
                               - stress-ng
                               - sysbench
                               - time
+                              - vegeta
+                              - vllm
                               - wrk
                               type: string
                             paths:
@@ -3058,6 +3185,11 @@ spec:
                           description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                           pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                           type: string
+                        startTogether:
+                          description: >-
+                            Whether the replicas' commands wait until all are ready, and then begin within
+                            100 ms of each other.
+                          type: boolean
                         template:
                           description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                           type: object
@@ -3075,6 +3207,20 @@ spec:
                     items:
                       description: One step of a Scenario.
                       properties:
+                        agent:
+                          description: "Whether the agent runs the measured container's `command`, which gives a precise `duration` and the metrics `process_cpu`, `process_memory` and `process_throttled`. Default: only if the step needs it."
+                          type: boolean
+                        artifacts:
+                          description: >-
+                            Files of the measured container to keep, if the controller or the run has
+                            `--artifacts`. `*` stands for any part of a name, `**` for any folders, and a folder
+                            for all that it holds.
+                          items:
+                            description: >-
+                              A path in the measured container. `*` stands for any part of a name, `**` for
+                              any folders, and a folder for all that it holds.
+                            type: string
+                          type: array
                         completions:
                           description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
                           minimum: 0
@@ -3183,29 +3329,43 @@ spec:
                               items:
                                 type: string
                               type: array
+                            file:
+                              description: >-
+                                The file that the parser reads in place of the output, or a list of them. `*`
+                                stands for any part of a name. The measured container needs a `command`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             parser:
                               description: The format of the output. Without one, the step's only metric is `duration`.
                               enum:
                               - json
                               - regex
+                              - benchmarkdotnet
                               - coremark
                               - criterion
                               - fio
                               - go-bench
                               - google-benchmark
                               - gromacs
+                              - guidellm
+                              - hdr-histogram
                               - hyperfine
                               - iperf3
                               - jmh
                               - k6
                               - linpack
+                              - locust
                               - mlperf
+                              - oha
                               - osu
                               - pgbench
+                              - pytest-benchmark
                               - redis-benchmark
                               - stress-ng
                               - sysbench
                               - time
+                              - vegeta
+                              - vllm
                               - wrk
                               type: string
                             paths:
@@ -3281,6 +3441,11 @@ spec:
                           description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                           pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                           type: string
+                        startTogether:
+                          description: >-
+                            Whether the replicas' commands wait until all are ready, and then begin within
+                            100 ms of each other.
+                          type: boolean
                         template:
                           description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                           type: object
@@ -3304,6 +3469,20 @@ spec:
                     items:
                       description: One step of a Scenario.
                       properties:
+                        agent:
+                          description: "Whether the agent runs the measured container's `command`, which gives a precise `duration` and the metrics `process_cpu`, `process_memory` and `process_throttled`. Default: only if the step needs it."
+                          type: boolean
+                        artifacts:
+                          description: >-
+                            Files of the measured container to keep, if the controller or the run has
+                            `--artifacts`. `*` stands for any part of a name, `**` for any folders, and a folder
+                            for all that it holds.
+                          items:
+                            description: >-
+                              A path in the measured container. `*` stands for any part of a name, `**` for
+                              any folders, and a folder for all that it holds.
+                            type: string
+                          type: array
                         completions:
                           description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
                           minimum: 0
@@ -3412,29 +3591,43 @@ spec:
                               items:
                                 type: string
                               type: array
+                            file:
+                              description: >-
+                                The file that the parser reads in place of the output, or a list of them. `*`
+                                stands for any part of a name. The measured container needs a `command`.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
                             parser:
                               description: The format of the output. Without one, the step's only metric is `duration`.
                               enum:
                               - json
                               - regex
+                              - benchmarkdotnet
                               - coremark
                               - criterion
                               - fio
                               - go-bench
                               - google-benchmark
                               - gromacs
+                              - guidellm
+                              - hdr-histogram
                               - hyperfine
                               - iperf3
                               - jmh
                               - k6
                               - linpack
+                              - locust
                               - mlperf
+                              - oha
                               - osu
                               - pgbench
+                              - pytest-benchmark
                               - redis-benchmark
                               - stress-ng
                               - sysbench
                               - time
+                              - vegeta
+                              - vllm
                               - wrk
                               type: string
                             paths:
@@ -3510,6 +3703,11 @@ spec:
                           description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                           pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                           type: string
+                        startTogether:
+                          description: >-
+                            Whether the replicas' commands wait until all are ready, and then begin within
+                            100 ms of each other.
+                          type: boolean
                         template:
                           description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                           type: object
@@ -3592,6 +3790,9 @@ spec:
           status:
             description: The state of a Run, and what it measured.
             properties:
+              artifacts:
+                description: The folder or S3 prefix that holds its jobs' output and files, if they are kept.
+                type: string
               best:
                 description: >-
                   The best cell for each build and each combination of the axes that are not
@@ -4906,6 +5107,20 @@ spec:
           spec:
             description: One step of one trial, or a standalone benchmark.
             properties:
+              agent:
+                description: "Whether the agent runs the measured container's `command`, which gives a precise `duration` and the metrics `process_cpu`, `process_memory` and `process_throttled`. Default: only if the step needs it."
+                type: boolean
+              artifacts:
+                description: >-
+                  Files of the measured container to keep, if the controller or the run has
+                  `--artifacts`. `*` stands for any part of a name, `**` for any folders, and a folder
+                  for all that it holds.
+                items:
+                  description: >-
+                    A path in the measured container. `*` stands for any part of a name, `**` for
+                    any folders, and a folder for all that it holds.
+                  type: string
+                type: array
               completions:
                 description: "How many pods run in all, `replicas` at a time; at most 100. Default: `replicas`."
                 minimum: 0
@@ -5006,6 +5221,9 @@ spec:
                   step:
                     description: The step's name.
                     type: string
+                  timed:
+                    description: Whether its `duration` is judged, and so is worth measuring precisely.
+                    type: boolean
                   trial:
                     description: The trial's number, from 1; 0 in setup and teardown.
                     minimum: 0
@@ -5100,29 +5318,43 @@ spec:
                     items:
                       type: string
                     type: array
+                  file:
+                    description: >-
+                      The file that the parser reads in place of the output, or a list of them. `*`
+                      stands for any part of a name. The measured container needs a `command`.
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
                   parser:
                     description: The format of the output. Without one, the step's only metric is `duration`.
                     enum:
                     - json
                     - regex
+                    - benchmarkdotnet
                     - coremark
                     - criterion
                     - fio
                     - go-bench
                     - google-benchmark
                     - gromacs
+                    - guidellm
+                    - hdr-histogram
                     - hyperfine
                     - iperf3
                     - jmh
                     - k6
                     - linpack
+                    - locust
                     - mlperf
+                    - oha
                     - osu
                     - pgbench
+                    - pytest-benchmark
                     - redis-benchmark
                     - stress-ng
                     - sysbench
                     - time
+                    - vegeta
+                    - vllm
                     - wrk
                     type: string
                   paths:
@@ -5198,6 +5430,11 @@ spec:
                 description: "The longest wait for the measured container to start, or for a service to be ready. Time in a queueing system does not count. Default: 10m."
                 pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s|ms))+$
                 type: string
+              startTogether:
+                description: >-
+                  Whether the replicas' commands wait until all are ready, and then begin within
+                  100 ms of each other.
+                type: boolean
               template:
                 description: A complete pod template. `{{ name }}` in a value is replaced by a parameter.
                 type: object
@@ -5215,6 +5452,20 @@ spec:
                 items:
                   description: One try at a step.
                   properties:
+                    artifacts:
+                      description: What was kept of its output and files, if the controller keeps artifacts.
+                      properties:
+                        files:
+                          description: How many files it holds.
+                          minimum: 0
+                          type: integer
+                        message:
+                          description: What is missing, and why.
+                          type: string
+                        url:
+                          description: The folder or S3 prefix that holds them. Empty if nothing was saved.
+                          type: string
+                      type: object
                     dueTime:
                       description: >-
                         When its Job was due to be created. After a failed attempt, that is when the
@@ -5303,6 +5554,10 @@ spec:
                       - kind
                       - plural
                       type: object
+                    startAt:
+                      description: "With `startTogether`: when the commands of all its pods are to begin."
+                      format: date-time
+                      type: string
                     startTime:
                       description: When its measured container started.
                       format: date-time

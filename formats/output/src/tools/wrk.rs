@@ -88,7 +88,10 @@ impl Tool for Wrk {
             self.socket_errors = words.filter_map(|it| parse_number(it, "")).sum();
         } else if let Some(count) = line.strip_prefix("Non-2xx or 3xx responses:") {
             self.http_errors = parse_number(count, "").unwrap_or_default();
-        } else if let Some(rate) = line.strip_prefix("Requests/sec:") {
+        } else if let Some(rate) = line.strip_prefix("Requests/sec:")
+            // oha prints this line too, but no count before it.
+            && sink.get("requests").is_some()
+        {
             sink.put("rps", parse_number(rate, ""), RATE);
             let errors = Some(self.socket_errors + self.http_errors);
             sink.put("errors", errors, ERRORS);

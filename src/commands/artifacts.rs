@@ -9,7 +9,7 @@ use benchfold_report::{Exit, Table};
 use serde_json::json;
 
 use crate::failure::{Failure, Result};
-use crate::flags::artifacts::{self, ARTIFACTS_VALUE, ARTIFACTS_VARIABLE};
+use crate::flags::artifacts::{self, ARTIFACTS_VARIABLE};
 use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
@@ -19,8 +19,8 @@ use crate::terminal::output::{self, OutputFlag};
 pub(crate) struct Args {
     /// The Run, as NAME, run/NAME or NAMESPACE/NAME; it may have been deleted
     run: String,
-    /// Where the controller or the local run kept them
-    #[arg(long, value_name = ARTIFACTS_VALUE, env = ARTIFACTS_VARIABLE, hide_env_values = true)]
+    /// Where the controller or the local run kept them: a folder or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "DIR|URL", env = ARTIFACTS_VARIABLE, hide_env_values = true)]
     artifacts: Location,
     /// The Run's namespace [default: any]
     #[arg(short, long)]

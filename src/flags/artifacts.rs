@@ -7,12 +7,11 @@ use chrono::Utc;
 use crate::failure::{Failure, Result};
 
 pub(crate) const ARTIFACTS_VARIABLE: &str = "BENCHFOLD_ARTIFACTS";
-pub(crate) const ARTIFACTS_VALUE: &str = "FOLDER|s3://BUCKET/PREFIX";
 
 #[derive(clap::Args)]
 pub(crate) struct ArtifactFlags {
-    /// Keep the output and the named files of every attempt here
-    #[arg(long, value_name = ARTIFACTS_VALUE, env = ARTIFACTS_VARIABLE, hide_env_values = true)]
+    /// Keep the output and the named files of every attempt here: a folder or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "DIR|URL", env = ARTIFACTS_VARIABLE, hide_env_values = true)]
     artifacts: Option<Location>,
     /// Delete artifacts after this long
     #[arg(long, value_name = "DURATION", default_value = "30d")]

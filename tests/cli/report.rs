@@ -106,7 +106,7 @@ fn run_writes_each_format_and_report_gives_the_same_from_the_log() {
     let rows = csv_rows(&sandbox.text("a.csv"));
     assert_eq!(
         rows[0].join(","),
-        "run,step,build,size,repetition,metric,value,unit,node,better,created"
+        "run,step,build,size,repetition,metric,value,unit,node,better,created,combined"
     );
     assert_eq!(rows.len(), 1 + 3 * 2 * 3 * 3);
     let sample = ["load", "head", "3", "2", "latency", "362"];

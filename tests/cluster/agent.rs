@@ -151,7 +151,7 @@ fn under_the_restricted_level_it_measures_a_throttled_process_and_leaves_the_pod
     ]);
     let script = r#"awk 'BEGIN { s = "x"; for (i = 0; i < 25; i++) s = s s; for (i = 0; i < 5e5; i++); }'
         status() { awk -v key=$1: '$1 == key { print $2 }' /proc/1/status; }
-        echo "{\"agent_kib\": $(status VmHWM), \"leaked\": $(env | grep -c BENCHFOLD_)}""#;
+        echo "{\"agent_kib\": $(status RssAnon), \"leaked\": $(env | grep -c BENCHFOLD_)}""#;
     let size = json!({"cpu": "100m", "memory": "200Mi"});
     let container = json!({
         "name": "main",
@@ -181,6 +181,7 @@ fn under_the_restricted_level_it_measures_a_throttled_process_and_leaves_the_pod
         "{run}"
     );
     assert!(value("duration").fract() != 0.0, "{run}");
+    // A debug build's pages of code would say nothing of a release.
     assert!(value("agent_kib") < 5.0 * 1024.0, "{run}");
     assert_eq!(value("leaked"), 0.0);
     assert_eq!(lab.only("pods")["status"]["qosClass"], "Guaranteed");

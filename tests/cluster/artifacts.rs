@@ -97,7 +97,12 @@ fn a_failed_steps_files_come_from_s3_after_its_run_is_deleted_and_an_outage_cost
 fn a_folder_gets_the_output_of_every_attempt_and_the_files_of_one_that_timed_out() {
     let lab = Lab::with_agent(&["--artifacts", "kept"]);
     let again = "seq 50000; [ -e /shared/once ] || { touch /shared/once; exit 1; }";
-    lab.apply_alone(lab.step("retried", again).with("/retries", 1));
+    // Without the agent, the harness's containerd drops the end of such a burst.
+    lab.apply_alone(
+        lab.step("retried", again)
+            .with("/retries", 1)
+            .with("/agent", true),
+    );
     let slow = "trap 'echo stack >/tmp/trace; exit' TERM; hold never";
     lab.apply_alone(
         lab.step("slow", slow)

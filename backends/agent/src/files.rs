@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use benchfold_events::FilePattern;
 use itertools::Itertools;
@@ -14,6 +15,8 @@ use crate::config::Mount;
 /// How many names a search looks at.
 const MAX_ENTRIES: usize = 100_000;
 const MAX_NAMES_SHOWN: usize = 20;
+/// A file's times come from a clock that lags by up to a tick.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 pub(crate) struct File {
     /// Its path in the pod, without a leading slash.
@@ -36,6 +39,7 @@ pub(crate) struct Finder {
     /// `None` in a container, where every file is the pod's.
     mounts: Option<Vec<Mount>>,
     before: BTreeSet<Version>,
+    began: SystemTime,
 }
 
 impl Finder {
@@ -43,6 +47,7 @@ impl Finder {
         Self {
             mounts,
             before: BTreeSet::new(),
+            began: SystemTime::now() - CLOCK_TICK,
         }
     }
 
@@ -104,6 +109,7 @@ impl Finder {
     /// A link counts only if it leads to a file below `folder`, where the search began.
     fn check(&self, name: String, path: &Path, folder: &Path) -> Result<File, String> {
         let unreadable = |error| format!("{name} cannot be read: {error}");
+        let written = std::path::absolute(path).map_err(unreadable)?;
         let path = path.canonicalize().map_err(unreadable)?;
         let holds = |folder: &Path| folder.canonicalize().is_ok_and(|it| path.starts_with(it));
         let metadata = path.metadata().map_err(unreadable)?;
@@ -114,7 +120,10 @@ impl Finder {
         if !metadata.is_file() {
             return Err(format!("{name} is not a regular file"));
         }
-        if is_stale && (self.mounts.iter()).any(|all| !all.iter().any(|it| holds(&it.folder))) {
+        // A link to a folder may be new, and lead to files that could not be remembered.
+        let is_old =
+            is_stale || path != written && metadata.modified().is_ok_and(|it| it < self.began);
+        if is_old && (self.mounts.iter()).any(|all| !all.iter().any(|it| holds(&it.folder))) {
             return Err(format!(
                 "{name} is in no volume, and the command did not write it"
             ));

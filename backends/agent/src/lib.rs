@@ -22,9 +22,12 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use benchfold_events::ProcessReport;
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+use rustix::io::ioctl_fionread;
 
 pub use config::{Config, Mount};
 use files::Finder;
@@ -40,6 +43,9 @@ Usage: benchfold-agent install FOLDER
        benchfold-agent run COMMAND...";
 /// The kubelet cuts a longer termination message.
 const MAX_MESSAGE_BYTES: usize = 4096;
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
+/// The time for a runtime to empty its own buffer, which cannot be seen from here.
+const LINGER: Duration = Duration::from_millis(250);
 
 /// Runs the agent with these arguments, which do not include the program's name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
@@ -70,6 +76,9 @@ fn run(command: &[OsString]) -> io::Result<u8> {
     let files = archive::collect(&config, &finder, &mut report);
     // The exit code matters more than a report that cannot be written, which will be missed.
     send(&config, &files, &report).ok();
+    if config.mounts.is_none() {
+        await_drain();
+    }
     Ok(code)
 }
 
@@ -88,4 +97,13 @@ fn send(config: &Config, files: &[u8], report: &Report) -> io::Result<()> {
     fcntl_setfl(&stdout, fcntl_getfl(&stdout)? - OFlags::NONBLOCK)?;
     stdout.write_all(frame::encode(config.owner, FrameKind::Files, files).as_bytes())?;
     stdout.write_all(report.as_bytes())
+}
+
+/// Some versions of containerd drop the output that they have not read when a container ends.
+fn await_drain() {
+    let since = Instant::now();
+    while ioctl_fionread(io::stdout()).is_ok_and(|it| it > 0) && since.elapsed() < DRAIN_TIMEOUT {
+        sleep(LINGER / 25);
+    }
+    sleep(LINGER);
 }

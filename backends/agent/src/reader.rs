@@ -22,6 +22,7 @@ const MAX_HEADER_BYTES: u64 = 16 << 20;
 pub struct ContainerReader {
     output: OutputReader,
     has_files: bool,
+    parses_output: bool,
     owner: Option<Uid>,
     frames: Option<FrameFilter>,
     from_message: Option<Report>,
@@ -51,6 +52,7 @@ impl ContainerReader {
         Self {
             output: OutputReader::new(if has_files { &unparsed } else { results }),
             has_files,
+            parses_output: results.is_in_output(),
             owner,
             frames: owner.map(FrameFilter::new),
             from_message: None,
@@ -98,7 +100,9 @@ impl ContainerReader {
     }
 
     fn report(&mut self) -> Option<Report> {
-        Report::from_bytes(&self.frames.as_ref()?.report).or(self.from_message.take())
+        // A log without the report has lost its end, and so perhaps the result.
+        let copy = self.from_message.take().filter(|_| !self.parses_output);
+        Report::from_bytes(&self.frames.as_ref()?.report).or(copy)
     }
 
     /// What there is to save so far.
@@ -108,17 +112,16 @@ impl ContainerReader {
             return kept;
         };
         kept.packed.clone_from(&frames.files);
-        match Report::from_bytes(&frames.report)
-            .as_ref()
-            .or(self.from_message.as_ref())
-        {
-            Some(report) => {
-                kept.sent.clone_from(&report.sent);
-                kept.notes.extend_from_slice(&report.notes);
-            }
-            None => kept
-                .notes
-                .push("the agent has not reported, so files may be missing".to_owned()),
+        let report = Report::from_bytes(&frames.report);
+        if report.is_none() {
+            let lost = Collected::END_LOST;
+            kept.notes.push(format!(
+                "{lost}, and perhaps files: the agent's last line is not there"
+            ));
+        }
+        if let Some(report) = report.as_ref().or(self.from_message.as_ref()) {
+            kept.sent.clone_from(&report.sent);
+            kept.notes.extend_from_slice(&report.notes);
         }
         kept
     }

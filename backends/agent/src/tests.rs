@@ -58,4 +58,16 @@ fn the_termination_message_stands_in_for_a_report_that_the_log_has_lost() {
         assert_eq!(output.process.is_some(), is_found);
         assert_eq!(output.no_result.unwrap() == "from the agent", is_found);
     }
+    let printed = Results {
+        file: None,
+        ..results
+    };
+    let mut reader = ContainerReader::new(&printed, Some(uid(1)));
+    reader.feed(b"{\"warm_up\": 1}\n");
+    reader.feed_termination_message(line.as_bytes(), 2);
+    assert_eq!(
+        reader.finish(true).0.process,
+        None,
+        "the result may be in what was lost"
+    );
 }

@@ -49,6 +49,11 @@ impl Results {
         self.capture.unwrap_or(true)
     }
 
+    /// Whether a parser reads the container's output, and so needs all of it.
+    pub fn is_in_output(&self) -> bool {
+        self.parser.is_some() && !self.reads_termination_message() && self.file.is_none()
+    }
+
     /// Whether the result is in the termination message.
     pub fn reads_termination_message(&self) -> bool {
         self.source == Some(ResultSource::TerminationMessage)

@@ -54,8 +54,8 @@ pub(crate) struct Args {
     /// Keep no results store
     #[arg(long, conflicts_with = "store_secret")]
     no_store: bool,
-    /// Keep the output and the named files of every attempt here
-    #[arg(long, value_name = "s3://BUCKET/PREFIX")]
+    /// Keep the output and the named files of every attempt at s3://BUCKET/PREFIX
+    #[arg(long, value_name = "URL")]
     artifacts: Option<String>,
     /// The Secret whose keys are the variables for that, such as AWS_ACCESS_KEY_ID
     #[arg(long, value_name = "NAME", requires = "artifacts")]

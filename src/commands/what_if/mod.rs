@@ -18,7 +18,7 @@ use benchfold_machine::{Controller, Reference, rejudge_run, summarise};
 use benchfold_report::{Exit, Report, text, verdict};
 
 use crate::failure::{Failure, Result};
-use crate::flags::artifacts::{ARTIFACTS_VALUE, ARTIFACTS_VARIABLE};
+use crate::flags::artifacts::ARTIFACTS_VARIABLE;
 use crate::flags::object::{ObjectArgs, ObjectResolver};
 use crate::flags::parser::ParserFlags;
 use crate::input::{self, criteria};
@@ -46,7 +46,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     parser: ParserFlags,
     /// Parse the whole output and the files that were kept here, not the log's end of the output
-    #[arg(long, value_name = ARTIFACTS_VALUE, env = ARTIFACTS_VARIABLE, hide_env_values = true)]
+    #[arg(long, value_name = "DIR|URL", env = ARTIFACTS_VARIABLE, hide_env_values = true)]
     artifacts: Option<Location>,
     #[command(flatten)]
     output: OutputFlag,

@@ -16,7 +16,7 @@ const SHOWN: &str = "apiVersion axis completionMode container cron definition do
     of parameter plural profile provider rerun revision run scenario source step timeZone tuned unit
     accepted create firstContainer lostJob queryId seen surveyed
     against branch claims commit copyOf forEach markSent openAlert recipient suite testbed
-    alert limitedBy listedBy writeInvestigation";
+    alert limitedBy listedBy saveArtifacts writeInvestigation";
 
 struct Random(u64, u64);
 

@@ -141,8 +141,8 @@ fn check_candidates(
 /// An export's steps say nothing of what they run, and it must stay valid.
 pub(super) fn check_usage(spec: &ScenarioSpec) -> Result<(), FieldError> {
     fn says_what_to_run(value: &Value) -> bool {
-        value.get("image").or(value.get("command")).is_some()
-            || children(value).any(says_what_to_run)
+        let command = value.get("command").filter(|it| **it != json!(["hidden"]));
+        value.get("image").or(command).is_some() || children(value).any(says_what_to_run)
     }
     let is_hidden = |step: &Step| {
         let manifest = step.resource.as_ref().map(|it| &it.manifest);

@@ -231,8 +231,10 @@ impl Redactor {
             Rule::FieldError => keywords::redact_field_error(text).into(),
             Rule::Replace(valid) => valid.into(),
             Rule::Artifacts(names) => {
-                let names = Vec::from_iter(text.rsplit('/').take(names).chain([HIDDEN]));
-                Vec::from_iter(names.into_iter().rev()).join("/").into()
+                let mut starts = [text.len()]
+                    .into_iter()
+                    .chain(text.rmatch_indices('/').map(|it| it.0));
+                format!("{HIDDEN}{}", starts.nth(names).map_or("", |at| &text[at..])).into()
             }
             Rule::Digest(start) => format!("{start}{}", Fingerprint::of(text)).into(),
             Rule::Metric => self.metrics.redact(text).into(),

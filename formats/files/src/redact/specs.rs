@@ -134,7 +134,10 @@ fn render(job: &mut BenchmarkJob) {
 /// An expression may have given the measured container its name.
 fn name_container(step: &mut Step) {
     if let (Some(name), None) = (&step.container, &step.resource) {
-        step.template = pod_template(json!({"spec": {"containers": [{"name": name}]}}));
+        let template = Value::Object(step.template.fields());
+        let has_command = items(&template["spec"]["containers"]).any(|it| !it["command"].is_null());
+        let container = json!({"name": name, "command": has_command.then_some("hidden")});
+        step.template = pod_template(json!({"spec": {"containers": [container]}}));
     }
 }
 

@@ -349,7 +349,8 @@ fn a_latency_that_was_not_recorded_is_not_zero() {
         sysbench([0.0, 0.0, 0.9]),
         "eps=5[1/s] | p95=0[s]",
     );
-    let timed_out = "Latency 0.00us 0.00us 0.00us -nan%\n99% 0.00us\nRequests/sec: 3";
+    let timed_out =
+        "Latency 0.00us 0.00us 0.00us -nan%\n99% 0.00us\n3 requests in 1s\nRequests/sec: 3";
     gives(
         "wrk",
         timed_out,

@@ -142,7 +142,7 @@ async fn follow_container(
         let first = first_line(&api, &url).await;
         first_line_slot.get_or_init(|| first);
         let spec = spec.wait_for(Option::is_some).await.ok()?.clone()?;
-        let should_follow = (reading.is_kept || super::holds_result(&spec.results))
+        let should_follow = (reading.is_kept || spec.results.is_in_output())
             && is_first_of_container(first, started);
         should_follow.then_some((first, spec))
     };

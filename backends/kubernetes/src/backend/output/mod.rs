@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use benchfold_agent::Collected;
 use benchfold_events::{
-    ContainerState, Kind, Object, Output, OutputRequest, RefusalReason, Results, Target,
+    ContainerState, Kind, Object, Output, OutputRequest, RefusalReason, Target,
 };
 use serde_json::Value;
 
@@ -49,11 +49,6 @@ enum Purpose {
     Keep,
 }
 
-/// Whether the parser reads the output, and so needs all of it.
-fn holds_result(results: &Results) -> bool {
-    results.parser.is_some() && !results.reads_termination_message() && results.file.is_none()
-}
-
 /// If a container was restarted, the previous instance is the one that is measured.
 async fn read_instance(
     api: &Api,
@@ -63,7 +58,7 @@ async fn read_instance(
     is_previous: bool,
 ) -> ApiResult<(Output, Collected)> {
     let is_kept = purpose == Purpose::Keep;
-    let needs_all = is_kept || holds_result(&request.results);
+    let needs_all = is_kept || request.results.is_in_output();
     let all = url(&request.pod, &request.container).with("previous", is_previous);
     let wanted = match needs_all {
         true => all.clone(),

@@ -69,6 +69,8 @@ impl World {
         }
         if matches!(action, Action::SaveArtifacts(_)) && self.maybe_inject(Fault::ArtifactOutage) {
             let delay = self.random.delay(1800);
+            self.history.last_unlisted_event =
+                self.history.last_unlisted_event.max(self.now + delay);
             self.after(
                 delay,
                 SimEvent::Reply(sender, id, unknown("the storage is down", None)),

@@ -27,7 +27,7 @@ jobs:
           version=${GITHUB_REF_NAME#v}
           export BENCHFOLD_IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}:$version
           rustup toolchain install 1.95 --profile minimal
-          cargo +1.95 build --release --locked --bin benchfold
+          cargo +1.95 build --release --locked --bins
           test "$(target/release/benchfold --version)" = "benchfold $version"
           mkdir out
           tar -czf "out/benchfold-$version-linux-$ARCHITECTURE.tar.gz" LICENSE -C target/release benchfold

@@ -219,6 +219,8 @@ fn a_failure_under_it_keeps_its_exit_code_and_says_why() {
             .with("/results/file", "/tmp/out.json")
     };
     lab.apply_alone(step("code", "printf broken; exit 7"));
+    let on_terminal = step("terminal", "stty -echo; exit 8").with_container("tty", true);
+    lab.apply_alone(on_terminal.with_container("stdin", true));
     lab.apply_alone(step("missing", "touch /tmp/other.json"));
     lab.apply_alone(step("unknown", "").with_container("command", ["nothing"]));
     lab.apply_alone(step("slow", "trap 'exit 0' TERM; hold never").with("/timeout", "2s"));
@@ -229,6 +231,7 @@ fn a_failure_under_it_keeps_its_exit_code_and_says_why() {
     let ended = |name: &str| lab.wait_for("benchmarkjobs", |it| it.name() == name && it.is_final());
     for (name, reason, message) in [
         ("code", "Error", "exited with code 7"),
+        ("terminal", "Error", "exited with code 8"),
         (
             "missing",
             "NoResult",

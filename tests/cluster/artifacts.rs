@@ -76,7 +76,7 @@ fn a_failed_steps_files_come_from_s3_after_its_run_is_deleted_and_an_outage_cost
     let job = lab.only("benchmarkjobs");
     assert!(
         job.text("/status/attempts/0/artifacts/message")
-            .contains("nothing was saved"),
+            .contains("saving failed"),
         "{job}"
     );
 

@@ -7,11 +7,10 @@ use flate2::write::GzEncoder;
 use itertools::Itertools;
 
 use crate::config::Config;
-use crate::files::{File, Finder};
+use crate::files::{File, Finder, MAX_FILES};
 use crate::report::Report;
 use crate::upload::Destination;
 
-const MAX_FILES: usize = 1000;
 /// All the files of one pod.
 pub(crate) const MAX_BYTES: u64 = 1 << 30;
 /// A larger file goes straight to the storage, if there is an address for it.
@@ -47,7 +46,7 @@ pub(crate) fn collect(config: &Config, finder: &Finder, report: &mut Report) -> 
 fn select(config: &Config, finder: &Finder, report: &mut Report) -> Vec<File> {
     let mut found = Vec::new();
     for pattern in &config.task.artifacts {
-        // An earlier trial's result must not be parsed again as this one's.
+        // Results of earlier trials may pile up in a volume, and are not this attempt's.
         let is_result = config.task.results.files().contains(pattern);
         let mut files = finder.find(pattern);
         files.retain(|it| !it.as_ref().is_ok_and(|it| it.is_stale && is_result));
@@ -63,11 +62,18 @@ fn select(config: &Config, finder: &Finder, report: &mut Report) -> Vec<File> {
     let (mut kept, mut room) = (Vec::new(), MAX_BYTES);
     for file in found.into_iter().unique_by(|it| it.name.clone()) {
         let cause = match open(&file) {
+            _ if file.is_stale && !file.is_in_pod => {
+                "is in no volume, and the command did not write it".to_owned()
+            }
             _ if kept.len() == MAX_FILES => format!("is past the limit of {MAX_FILES} files"),
             _ if file.bytes > room => "is past the limit of 1 GiB".to_owned(),
             Err(error) => format!("cannot be read: {error}"),
             Ok(_) => {
                 room -= file.bytes;
+                report
+                    .roles
+                    .stale
+                    .extend(file.is_stale.then(|| file.name.clone()));
                 kept.push(file);
                 continue;
             }

@@ -12,6 +12,8 @@ use walkdir::WalkDir;
 
 use crate::config::Mount;
 
+/// Of one pod.
+pub(crate) const MAX_FILES: usize = 1000;
 /// How many names a search looks at.
 const MAX_ENTRIES: usize = 100_000;
 const MAX_NAMES_SHOWN: usize = 20;
@@ -25,6 +27,8 @@ pub(crate) struct File {
     pub(crate) bytes: u64,
     /// Whether it is as it was before the command began.
     pub(crate) is_stale: bool,
+    /// False for a file of this host that is in none of the pod's volumes.
+    pub(crate) is_in_pod: bool,
     version: Version,
 }
 
@@ -51,10 +55,14 @@ impl Finder {
         }
     }
 
-    /// Notes the files that exist before the command, which an earlier trial may have left.
-    pub(crate) fn remember<'a>(&mut self, patterns: impl Iterator<Item = &'a FilePattern>) {
+    /// Notes files that exist before the command, which an earlier trial may have left.
+    pub(crate) fn remember<'a>(
+        &mut self,
+        patterns: impl Iterator<Item = &'a FilePattern>,
+        is_earlier: impl Fn(&File) -> bool,
+    ) {
         let files = patterns.flat_map(|it| self.find(it)).flatten();
-        self.before = files.map(|it| it.version).collect();
+        self.before = files.filter(is_earlier).map(|it| it.version).collect();
     }
 
     /// Each file that matches, in the order of their names, or why it is left out.
@@ -68,7 +76,7 @@ impl Finder {
                 .chain(below.map(|it| it.to_string_lossy()));
             parts.format("/").to_string()
         };
-        let folder = match root.is_dir() {
+        let folder = match root.is_dir() && !root.is_symlink() {
             true => &root,
             false => root.parent().unwrap_or(&root),
         };
@@ -113,8 +121,9 @@ impl Finder {
         let path = path.canonicalize().map_err(unreadable)?;
         let holds = |folder: &Path| folder.canonicalize().is_ok_and(|it| path.starts_with(it));
         let metadata = path.metadata().map_err(unreadable)?;
-        let is_stale = self.before.contains(&version(&metadata));
-        if !holds(folder) {
+        let mounts = || self.mounts.iter().flatten().map(|it| &it.folder);
+        let is_in_pod = self.mounts.is_none() || mounts().any(|it| holds(it));
+        if !holds(folder) || !is_in_pod && mounts().any(|it| written.starts_with(it)) {
             return Err(format!("{name} is a link that leads out of its folder"));
         }
         if !metadata.is_file() {
@@ -122,17 +131,14 @@ impl Finder {
         }
         // A link to a folder may be new, and lead to files that could not be remembered.
         let is_old =
-            is_stale || path != written && metadata.modified().is_ok_and(|it| it < self.began);
-        if is_old && (self.mounts.iter()).any(|all| !all.iter().any(|it| holds(&it.folder))) {
-            return Err(format!(
-                "{name} is in no volume, and the command did not write it"
-            ));
-        }
+            !is_in_pod && path != written && metadata.modified().is_ok_and(|it| it < self.began);
+        let is_stale = is_old || self.before.contains(&version(&metadata));
         Ok(File {
             name,
             path,
             bytes: metadata.len(),
             is_stale,
+            is_in_pod,
             version: version(&metadata),
         })
     }

@@ -5,6 +5,7 @@
 
 mod archive;
 mod config;
+mod descendants;
 mod files;
 mod frame;
 mod pod;
@@ -30,10 +31,12 @@ use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::io::ioctl_fionread;
 
 pub use config::{Config, Mount};
+pub use descendants::{exit_code, kill_descendants};
 use files::Finder;
 use frame::FrameKind;
 pub use pod::add_to_pod;
 pub use reader::{Collected, ContainerReader};
+pub use report::FileRoles;
 use report::Report;
 pub use results::parse_saved_files;
 
@@ -67,11 +70,12 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
 fn run(command: &[OsString]) -> io::Result<u8> {
     let config = Config::from_environment()?;
     let (task, mut finder) = (&config.task, Finder::new(config.mounts.clone()));
-    finder.remember(task.results.files().iter().chain(&task.artifacts));
+    finder.remember(task.results.files().iter().chain(&task.artifacts), |_| true);
     let (code, process) = process::run(command, &config)?;
     let mut report = Report::new(process);
     if matches!(report.process, ProcessReport::Exited(_)) && task.results.file.is_some() {
-        report.result = Some(results::parse_files(&task.results, &finder));
+        let (result, parsed) = results::parse_files(&task.results, &finder);
+        (report.result, report.roles.parsed) = (Some(result), parsed);
     }
     let files = archive::collect(&config, &finder, &mut report);
     // The exit code matters more than a report that cannot be written, which will be missed.
@@ -95,8 +99,9 @@ fn send(config: &Config, files: &[u8], report: &Report) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     // The command shared this pipe, and Node.js for one leaves it non-blocking.
     fcntl_setfl(&stdout, fcntl_getfl(&stdout)? - OFlags::NONBLOCK)?;
-    stdout.write_all(frame::encode(config.owner, FrameKind::Files, files).as_bytes())?;
-    stdout.write_all(report.as_bytes())
+    let frames = frame::encode(config.owner, FrameKind::Files, files) + &report;
+    // Each line is written by itself, so that no other writer can break into it.
+    (frames.split_inclusive('\n')).try_for_each(|line| stdout.write_all(line.as_bytes()))
 }
 
 /// Some versions of containerd drop the output that they have not read when a container ends.

@@ -1,6 +1,7 @@
 //! Runs the command: waits for the common start, passes on signals, and measures what it uses.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -16,6 +17,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SI
 use signal_hook::iterator::Signals;
 
 use crate::config::{Config, PREFIX};
+use crate::descendants::{exit_code, kill_descendants};
 use crate::throttling::Periods;
 
 /// The exit code when the command did not run, as a container runtime has it.
@@ -38,8 +40,12 @@ pub(crate) fn run(argv: &[OsString], config: &Config) -> io::Result<(u8, Process
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid())).ok();
     let mut command = Command::new(&argv[0]);
-    // In a group of its own, it gets a signal once, even if that was sent to our whole group.
-    command.args(&argv[1..]).process_group(0);
+    command.args(&argv[1..]);
+    // In a group of its own, it gets a signal once, even if that was sent to our whole group. But
+    // a terminal stops any other group than the first that uses it.
+    if !io::stdout().is_terminal() {
+        command.process_group(0);
+    }
     for (name, _) in env::vars_os().filter(|it| it.0.to_string_lossy().starts_with(PREFIX)) {
         command.env_remove(name);
     }
@@ -61,13 +67,14 @@ pub(crate) fn run(argv: &[OsString], config: &Config) -> io::Result<(u8, Process
     };
     // Starting a program takes time too.
     if let Some(delay) = start.and_then(lateness) {
-        kill_group(child);
+        kill_descendants(child);
         return Ok((NOT_STARTED, ProcessReport::Late(delay)));
     }
     let timeout = Duration::from_millis(config.task.timeout.as_millis());
     let code = wait(child, &signals, began.checked_add(timeout));
     let (duration, throttled) = (began.elapsed(), Periods::throttled_since(periods));
-    kill_group(child);
+    // They must not write to what is collected. Reaping them also counts their processor time.
+    kill_descendants(child);
     let Some(code) = code else {
         return Ok((TERMINATED, ProcessReport::TimedOut));
     };
@@ -111,15 +118,13 @@ fn lateness(start: SystemTime) -> Option<Span> {
     (delay >= AgentTask::MAX_START_DELAY).then_some(delay)
 }
 
-/// Sleeps until `child` ends, and gives its exit code as a shell would. `None` if it had to be
-/// stopped at the `deadline`.
+/// Sleeps until `child` ends, and gives its exit code. `None` if it was stopped at the `deadline`.
 fn wait(child: Pid, signals: &Receiver<i32>, mut deadline: Option<Instant>) -> Option<u8> {
     let mut is_overdue = false;
     loop {
         while let Ok(Some((ended, status))) = process::wait(WaitOptions::NOHANG) {
             if ended == child {
-                let signalled = 128 + status.terminating_signal().unwrap_or_default();
-                return (!is_overdue).then_some(status.exit_status().unwrap_or(signalled) as u8);
+                return (!is_overdue).then_some(exit_code(status) as u8);
             }
         }
         let left = deadline.map_or(Duration::MAX, |it| {
@@ -142,12 +147,4 @@ fn wait(child: Pid, signals: &Receiver<i32>, mut deadline: Option<Instant>) -> O
             false => process::kill_process(child, signal).ok(),
         };
     }
-}
-
-/// What the command left behind must not write to the files or the output that are collected.
-/// Reaping it also counts its processor time.
-fn kill_group(group: Pid) {
-    while process::kill_process_group(group, Signal::KILL).is_ok()
-        && process::waitpgid(group, WaitOptions::empty()).is_ok()
-    {}
 }

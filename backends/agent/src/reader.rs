@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use crate::archive;
 use crate::frame::FrameFilter;
-use crate::report::Report;
+use crate::report::{FileRoles, Report};
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 30;
 /// What tar adds to the files of an archive, at most.
@@ -40,6 +40,8 @@ pub struct Collected {
     pub archive: Option<PathBuf>,
     /// The name and size of each file in the archive of large files.
     pub sent: Vec<(String, u64)>,
+    /// Which files hold a result.
+    pub roles: FileRoles,
     /// What is missing, and why.
     pub notes: Vec<String>,
 }
@@ -67,7 +69,7 @@ impl ContainerReader {
             Err(error) => self
                 .kept
                 .notes
-                .push(format!("the output is missing: {error}")),
+                .push(format!("{}: {error}", Collected::MISSING)),
         }
     }
 
@@ -114,13 +116,14 @@ impl ContainerReader {
         kept.packed.clone_from(&frames.files);
         let report = Report::from_bytes(&frames.report);
         if report.is_none() {
-            let lost = Collected::END_LOST;
+            let lost = Collected::MISSING;
             kept.notes.push(format!(
                 "{lost}, and perhaps files: the agent's last line is not there"
             ));
         }
         if let Some(report) = report.as_ref().or(self.from_message.as_ref()) {
             kept.sent.clone_from(&report.sent);
+            kept.roles = report.roles.clone();
             kept.notes.extend_from_slice(&report.notes);
         }
         kept
@@ -161,13 +164,13 @@ impl ContainerReader {
 impl Collected {
     /// The note on an output whose start was lost.
     pub const START_LOST: &str = "the start of the output was lost to log rotation";
-    /// How the note on an output whose end is missing begins.
-    pub const END_LOST: &str = "the end of the output is missing";
+    /// How the note on an output that lacks its end, or more, begins.
+    pub const MISSING: &str = "output is missing";
 
     /// Nothing, for this reason.
-    pub fn missing(note: &str) -> Self {
+    pub fn missing(cause: &str) -> Self {
         Self {
-            notes: vec![note.to_owned()],
+            notes: vec![format!("{}: {cause}", Self::MISSING)],
             ..Self::default()
         }
     }
@@ -178,11 +181,11 @@ impl Collected {
         };
         let written = match self.output_bytes + text.len() as u64 {
             ..=MAX_OUTPUT_BYTES => file.as_file().write_all(text),
-            _ => Err(io::Error::other("it is past the limit of 1 GiB")),
+            _ => Err(io::Error::other("its end is past the limit of 1 GiB")),
         };
         match written {
             Ok(()) => self.output_bytes += text.len() as u64,
-            Err(error) => self.notes.push(format!("{}: {error}", Self::END_LOST)),
+            Err(error) => self.notes.push(format!("{}: {error}", Self::MISSING)),
         }
     }
 

@@ -19,8 +19,18 @@ pub(crate) struct Report {
     pub(crate) result: Option<Output>,
     /// The name and size of each file in the archive that went straight to the storage.
     pub(crate) sent: Vec<(String, u64)>,
+    pub(crate) roles: FileRoles,
     /// Why files are missing.
     pub(crate) notes: Vec<String>,
+}
+
+/// What is needed to parse a pod's saved files again.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct FileRoles {
+    /// The files that the result came from.
+    pub parsed: Vec<String>,
+    /// The saved files that the command did not write, and which so hold no result of it.
+    pub stale: Vec<String>,
 }
 
 impl Report {
@@ -29,6 +39,7 @@ impl Report {
             process,
             result: None,
             sent: Vec::new(),
+            roles: FileRoles::default(),
             notes: Vec::new(),
         }
     }

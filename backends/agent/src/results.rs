@@ -10,13 +10,13 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use crate::config::Mount;
-use crate::files::{File, Finder};
+use crate::files::{File, Finder, MAX_FILES};
 
 /// As for the object that the `json` parser takes.
 const MAX_JSON_BYTES: u64 = 4 << 20;
 
-/// Parses the result files of a pod whose files were saved below `folder`.
-pub fn parse_saved_files(results: &Results, folder: &Path) -> Output {
+/// Parses the result files of a pod whose files were saved below `folder`, but for the `stale` ones.
+pub fn parse_saved_files(results: &Results, folder: &Path, stale: &[String]) -> Output {
     let absolute = results
         .files()
         .iter()
@@ -26,15 +26,22 @@ pub fn parse_saved_files(results: &Results, folder: &Path) -> Output {
         ..results.clone()
     };
     let (path, folder) = ("/".into(), folder.to_owned());
-    parse_files(&results, &Finder::new(Some(vec![Mount { path, folder }])))
+    let mut finder = Finder::new(Some(vec![Mount { path, folder }]));
+    finder.remember(results.files().iter(), |it| stale.contains(&it.name));
+    parse_files(&results, &finder).0
 }
 
-pub(crate) fn parse_files(results: &Results, finder: &Finder) -> Output {
-    let parsed = find(results, finder).and_then(|files| parse(results, &files));
-    parsed.unwrap_or_else(|cause| Output {
-        no_result: Some(cause),
-        ..Output::default()
-    })
+/// Also returns the names of the files.
+pub(crate) fn parse_files(results: &Results, finder: &Finder) -> (Output, Vec<String>) {
+    let files = find(results, finder);
+    let names = files.iter().flatten().map(|it| it.name.clone()).collect();
+    let output = files
+        .and_then(|it| parse(results, &it))
+        .unwrap_or_else(|cause| Output {
+            no_result: Some(cause),
+            ..Output::default()
+        });
+    (output, names)
 }
 
 /// A file that the command did not write would pass off an earlier result as this one's.
@@ -53,7 +60,12 @@ fn find(results: &Results, finder: &Finder) -> Result<Vec<File>, String> {
             }
         }
     }
-    Ok(all.into_iter().unique_by(|it| it.path.clone()).collect())
+    match all.len() {
+        ..=MAX_FILES => Ok(all.into_iter().unique_by(|it| it.path.clone()).collect()),
+        _ => Err(format!(
+            "there are more result files than the limit of {MAX_FILES}"
+        )),
+    }
 }
 
 fn parse(results: &Results, files: &[File]) -> Result<Output, String> {

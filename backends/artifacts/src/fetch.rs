@@ -4,12 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
+use benchfold_agent::FileRoles;
 use benchfold_events::{AttemptInfo, Time};
 use serde::Serialize;
 
-use crate::layout::{FILES, LARGE_FILES, MANIFEST, Manifest, is_plain};
+use crate::layout::{FILES, LARGE_FILES, MANIFEST, Manifest, is_plain, pod_object};
 use crate::save::for_each_file;
-use crate::storage::{Result, Storage};
+use crate::storage::{Result, Storage, has_link};
 
 /// The artifacts of one attempt.
 #[derive(Serialize)]
@@ -27,6 +28,9 @@ pub struct StoredAttempt {
     pub files: Vec<StoredFile>,
     /// For each thing that is missing: the pod's number, and why.
     pub notes: Vec<(u32, String)>,
+    /// For each pod: which of its files hold a result.
+    #[serde(skip)]
+    pub roles: Vec<(u32, FileRoles)>,
     #[serde(skip)]
     folder: String,
     /// The keys of its objects, below `folder`.
@@ -60,9 +64,8 @@ impl Storage {
                 continue;
             };
             let (mut files, mut objects) = (Vec::new(), Vec::new());
-            for (key, object) in self.list(&folder)? {
-                let path = key[folder.len()..].trim_start_matches('/').to_owned();
-                if path != MANIFEST && is_plain(&path) {
+            for (path, object) in self.list(&folder)? {
+                if pod_object(&path).is_some() {
                     objects.push(path.clone());
                     let bytes = object.size;
                     files.extend(
@@ -89,6 +92,7 @@ impl Storage {
                 expires: manifest.expires,
                 files,
                 notes: manifest.notes,
+                roles: manifest.roles,
                 folder,
                 objects,
             });
@@ -143,8 +147,8 @@ impl StoredAttempt {
 }
 
 /// The pod's number, if `path` is that of its archive of large files.
-fn archived_pod(path: &str) -> Option<&str> {
-    path.split_once('/')
+fn archived_pod(path: &str) -> Option<u32> {
+    pod_object(path)
         .filter(|it| it.1 == LARGE_FILES)
         .map(|it| it.0)
 }
@@ -152,12 +156,12 @@ fn archived_pod(path: &str) -> Option<&str> {
 /// Follows no link at or below `target`, so that nothing outside it is written.
 fn create(target: &Path, path: &str) -> io::Result<File> {
     let file = target.join(path);
-    let mut own = file.ancestors().take_while(|it| it.starts_with(target));
-    if let Some(link) = own.find(|it| it.is_symlink()) {
-        return Err(io::Error::other(format!(
-            "{} is a link, and is not followed",
-            link.display()
-        )));
+    if has_link(&file, path.split('/').count() + 1) {
+        let cause = format!(
+            "the path of {} has a link, which is not followed",
+            file.display()
+        );
+        return Err(io::Error::other(cause));
     }
     fs::create_dir_all(file.parent().unwrap_or(target))?;
     File::create(file)

@@ -1,5 +1,6 @@
 //! The names of what is stored, and the file that describes an attempt.
 
+use benchfold_agent::FileRoles;
 use benchfold_events::{AttemptInfo, Time};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,8 @@ pub(crate) const MANIFEST: &str = "attempt.json";
 pub(crate) const LARGE_FILES: &str = "large-files.tar";
 /// A key of S3 has at most 1,024 bytes.
 const MAX_PATH_BYTES: usize = 512;
+/// A file system allows 255, and the library adds to a name while it writes.
+const MAX_NAME_BYTES: usize = 240;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,13 +23,25 @@ pub(crate) struct Manifest {
     pub(crate) expires: Time,
     /// The pod, the name and the size of each file that is in a pod's [`LARGE_FILES`].
     pub(crate) large_files: Vec<(u32, String, u64)>,
+    pub(crate) roles: Vec<(u32, FileRoles)>,
     /// What is missing of a pod, and why.
     pub(crate) notes: Vec<(u32, String)>,
 }
 
+/// What follows the pod's number in `path`, if that is something which is saved of a pod.
+pub(crate) fn pod_object(path: &str) -> Option<(u32, &str)> {
+    let (pod, rest) = path.split_once('/')?;
+    let is_known = [OUTPUT, LARGE_FILES].contains(&rest) || rest.split_once('/')?.0 == FILES;
+    is_known.then_some((pod.parse().ok()?, rest))
+}
+
 /// Whether `path` stays below the folder that it is joined to, and any storage can hold it.
 pub(crate) fn is_plain(path: &str) -> bool {
-    let is_name = |name: &str| !matches!(name, "" | "." | "..") && !name.contains(char::is_control);
+    let is_name = |name: &str| {
+        !matches!(name, "" | "." | "..")
+            && !name.contains(char::is_control)
+            && name.len() <= MAX_NAME_BYTES
+    };
     // In a folder, the library keeps `NAME#123` for files that it is still writing.
     let is_reserved = path
         .rsplit_once('#')
@@ -40,7 +55,16 @@ mod tests {
 
     #[test]
     fn a_name_from_a_pod_cannot_leave_its_folder() {
-        for path in ["../a", "a/../../b", "/etc/a", "a//b", "", "a\nb", "a#12"] {
+        for path in [
+            "../a",
+            "a/../../b",
+            "/etc/a",
+            "a//b",
+            "",
+            "a\nb",
+            "a#12",
+            &"n".repeat(254),
+        ] {
             assert!(!is_plain(path), "{path:?}");
         }
         assert!(is_plain("out/..a/b c#d.svg"));

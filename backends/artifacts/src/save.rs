@@ -13,6 +13,9 @@ use crate::storage::{Result, Storage, StorageError};
 const MAX_FILES: u32 = 1001;
 
 impl Storage {
+    /// The note on artifacts whose saving broke off.
+    pub const UNFINISHED: &str = "saving has not finished, so anything may be missing";
+
     /// Saves each pod's output and files under its number. It is safe to repeat.
     pub fn save(&self, attempt: &AttemptInfo, pods: &[(u32, Collected)]) -> Outcome {
         self.try_save(attempt, pods).map_or_else(
@@ -31,6 +34,10 @@ impl Storage {
             saved: Utc::now(),
             expires: Utc::now() + self.max_age,
             large_files: Vec::new(),
+            roles: pods
+                .iter()
+                .map(|(pod, it)| (*pod, it.roles.clone()))
+                .collect(),
             notes: Vec::new(),
         };
         for (pod, collected) in pods {
@@ -47,15 +54,15 @@ impl Storage {
             self.put(&format!("{folder}/{MANIFEST}"), &json[..])
         };
         // It comes first, so that whatever is saved also expires.
+        manifest.notes.push((0, Self::UNFINISHED.to_owned()));
         put_manifest(&manifest)?;
-        let (mut files, known) = (manifest.large_files.len() as u32, manifest.notes.len());
+        manifest.notes.pop();
+        let mut files = manifest.large_files.len() as u32;
         for (pod, collected) in pods {
             let mut note = |note| manifest.notes.push((*pod, note));
             files += self.save_pod(&format!("{folder}/{pod}"), collected, &mut note)?;
         }
-        if manifest.notes.len() > known {
-            put_manifest(&manifest)?;
-        }
+        put_manifest(&manifest)?;
         let notes = manifest.notes.iter().map(|(pod, note)| match pods {
             [_] => note.clone(),
             _ => format!("pod {pod}: {note}"),

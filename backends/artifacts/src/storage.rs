@@ -199,13 +199,17 @@ impl Storage {
         }
     }
 
-    /// Every object below `folder`, with its key.
+    /// Every object below `folder`, with its key below that. What lies behind a link is not ours.
     pub(crate) fn list(&self, folder: &str) -> Result<Vec<(String, ObjectMeta)>> {
         let path = self.path(folder)?;
         let objects: Vec<_> = wait(async { self.store.list(Some(&path)).try_collect().await })?;
-        Ok(objects
-            .into_iter()
-            .map(|it| (self.key(&it.location), it))
+        let own = objects.into_iter().map(|it| (self.key(&it.location), it));
+        let own = own.filter(|(key, _)| match &self.location.0 {
+            Place::Folder(root) => !has_link(&root.join(key), key.split('/').count()),
+            Place::S3 { .. } => true,
+        });
+        Ok(own
+            .map(|(key, it)| (key[folder.len()..].trim_start_matches('/').to_owned(), it))
             .collect())
     }
 
@@ -218,6 +222,11 @@ impl Storage {
             .map(|it| self.key(it))
             .collect())
     }
+}
+
+/// Whether one of the last `names` of `path` is a symbolic link.
+pub(crate) fn has_link(path: &std::path::Path, names: usize) -> bool {
+    path.ancestors().take(names).any(|it| it.is_symlink())
 }
 
 /// Tells a failure of the storage from one of the content's reader.

@@ -13,6 +13,7 @@ use itertools::Itertools;
 
 use crate::failure::{Failure, Result};
 use crate::flags::artifacts::{open, unreadable};
+use crate::terminal::output;
 
 pub(super) struct SavedRun {
     storage: Storage,
@@ -43,49 +44,62 @@ impl SavedRun {
             .iter()
             .filter_map(|it| it.path.split_once('/')?.0.parse::<u32>().ok());
         let parse = |pod: u32| {
-            let own = folder.path().join(pod.to_string());
-            let notes = stored
-                .notes
-                .iter()
-                .filter(|it| it.0 == pod)
-                .map(|it| &*it.1);
-            let notes = notes.collect_vec();
-            // Of several result files, one that was left out would go unnoticed.
-            let is_lacking = |note: &&&str| match results.files() {
-                [] => note.starts_with(Collected::END_LOST),
-                patterns => {
-                    let name = note
-                        .split(' ')
-                        .next()
-                        .unwrap_or_default()
-                        .split('/')
-                        .collect_vec();
-                    patterns.iter().any(|it| it.matches(&name, false))
-                }
-            };
-            match (notes.iter().find(is_lacking), &results.file) {
-                (Some(note), _) => Err(io::Error::other(format!("{job}/{pod}: {note}"))),
-                (None, Some(_)) => Ok(parse_saved_files(results, &own.join(FILES))),
-                (None, None) => parse_output(
-                    &own.join(OUTPUT),
-                    results,
-                    !notes.contains(&Collected::START_LOST),
-                ),
-            }
+            let parsed = parse_pod(stored, pod, &folder.path().join(pod.to_string()), results);
+            parsed.map_err(|error| failed(&format!("{job}/{pod}: {error}")))
         };
-        pods.sorted()
+        pods.chain(stored.notes.iter().map(|it| it.0))
+            .sorted()
             .dedup()
             .map(parse)
-            .try_collect()
-            .map_err(|it| failed(&it))
+            .collect()
     }
 }
 
-fn parse_output(file: &Path, results: &Results, is_whole: bool) -> io::Result<Output> {
-    let (mut text, mut reader) = (
-        BufReader::new(File::open(file)?),
-        OutputReader::new(results),
-    );
-    reader.feed_all(&mut text)?;
-    Ok(reader.finish(is_whole))
+/// Refuses what is incomplete, since a part of a result could pass for all of it.
+fn parse_pod(
+    stored: &StoredAttempt,
+    pod: u32,
+    folder: &Path,
+    results: &Results,
+) -> io::Result<Output> {
+    let notes = stored
+        .notes
+        .iter()
+        .filter(|it| it.0 == pod)
+        .map(|it| &*it.1)
+        .collect_vec();
+    let is_fatal = |it: &&&str| it.starts_with(Collected::MISSING) || **it == Storage::UNFINISHED;
+    if let Some(note) = notes.iter().find(is_fatal) {
+        return Err(io::Error::other(*note));
+    }
+    if results.file.is_none() {
+        let mut reader = OutputReader::new(results);
+        reader.feed_all(&mut BufReader::new(File::open(folder.join(OUTPUT))?))?;
+        return Ok(reader.finish(!notes.contains(&Collected::START_LOST)));
+    }
+    let roles = stored
+        .roles
+        .iter()
+        .find(|it| it.0 == pod)
+        .map(|it| it.1.clone())
+        .unwrap_or_default();
+    let is_stored = |name: &&String| {
+        stored
+            .files
+            .iter()
+            .any(|it| it.path == format!("{pod}/{FILES}/{name}"))
+    };
+    if let Some(name) = roles.parsed.iter().find(|it| !is_stored(it)) {
+        return Err(io::Error::other(format!(
+            "the result file {name} was not kept"
+        )));
+    }
+    for note in notes {
+        output::note(format_args!("warning: {}/{pod}: {note}", stored.name()));
+    }
+    Ok(parse_saved_files(
+        results,
+        &folder.join(FILES),
+        &roles.stale,
+    ))
 }

@@ -108,6 +108,9 @@ fn diff_results(
 fn parses_same(old: &Results, new: &Results) -> bool {
     let mut new = new.clone();
     (new.expect, new.capture) = (old.expect.clone(), old.capture);
+    if old.reads_termination_message() == new.reads_termination_message() {
+        new.source = old.source;
+    }
     *old == new
 }
 
@@ -120,7 +123,7 @@ fn same_when_redacted(old: &Results, new: &Results) -> bool {
         let all = all.map(|(text, unit, better)| (text.clone(), unit.is_some(), better));
         (
             it.parser,
-            it.source,
+            it.reads_termination_message(),
             it.file.clone(),
             it.combine.len(),
             Vec::from_iter(all),

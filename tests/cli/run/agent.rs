@@ -57,7 +57,7 @@ fn a_file_that_is_missing_stale_or_not_the_pods_gives_no_result() {
         (
             "true",
             "old.json",
-            "old.json is in no volume, and the command did not write it",
+            "old.json was there before the command began",
         ),
         (
             "ln -s $PWD/old.json /out/a",
@@ -69,7 +69,7 @@ fn a_file_that_is_missing_stale_or_not_the_pods_gives_no_result() {
         (
             "ln -s $PWD /out/here",
             "/out/here/old.json",
-            "is in no volume, and the command did not write it",
+            "is a link that leads out",
         ),
     ] {
         let run = sandbox
@@ -91,6 +91,28 @@ fn a_file_that_is_missing_stale_or_not_the_pods_gives_no_result() {
     spec["repetitions"] = 2.into();
     let run = sandbox.run_scenario(spec, &["-o", "json"]).exits(3).json();
     assert_eq!(samples(&run, "qps"), json!([[1.0]]));
+}
+
+#[test]
+fn earlier_trials_files_and_processes_that_linger_do_no_harm() {
+    let script = r#"setsid sh -c 'while :; do echo tick; done' &
+        head -c 900000 /dev/urandom >/out/blob; echo '{"n": {{ benchfold.repetition }} }' >r{{ benchfold.repetition }}.json"#;
+    let mut spec = reading(script, "r*.json".into());
+    (spec["repetitions"], spec["steps"][0]["artifacts"]) = (2.into(), json!(["/out/blob"]));
+    let sandbox = Sandbox::new();
+    let run = sandbox
+        .run_scenario(
+            spec,
+            &["-o", "json", "--artifacts", "kept", "--report", "r.txt"],
+        )
+        .exits(0)
+        .json();
+    assert_eq!(samples(&run, "n"), json!([[1.0, 2.0]]));
+    assert!(
+        !sandbox.text("r.txt").contains("missing"),
+        "{}",
+        sandbox.text("r.txt")
+    );
 }
 
 #[test]

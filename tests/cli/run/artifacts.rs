@@ -78,7 +78,7 @@ fn a_failed_steps_output_and_files_are_kept_linked_and_fetched() {
     sandbox
         .run(&fetch)
         .exits(3)
-        .says("is a link, and is not followed");
+        .says("has a link, which is not followed");
     assert!(!sandbox.path("out").exists());
     let typo = format!("{name}x");
     sandbox
@@ -130,6 +130,38 @@ fn what_is_kept_is_parsed_and_judged_again() {
 }
 
 #[test]
+fn parsing_again_takes_no_stale_file_and_no_part_of_a_result() {
+    let sandbox = Sandbox::new();
+    let spec = |script: &str, unit: &str| {
+        let patterns = json!([{"pattern": r"took (?<time>\d+)", "unit": unit}]);
+        let results = json!({"parser": "regex", "file": "/out/*.txt", "patterns": patterns});
+        let mut step = writing(script, json!({"results": results, "artifacts": ["/out"]}));
+        let pod = &mut step["template"]["spec"];
+        let mut earlier = pod["containers"][0].clone();
+        (earlier["name"], earlier["command"][2]) =
+            ("earlier".into(), "echo took 900 >/out/z.txt".into());
+        pod["initContainers"] = json!([earlier]);
+        json!({"steps": [step]})
+    };
+    let again = |script: &str| {
+        sandbox
+            .run_scenario(spec(script, "ms"), &["--artifacts", "kept", "--log", "log"])
+            .exits(0);
+        sandbox.write("new.json", manifest("Scenario", spec(script, "s")));
+        sandbox.run(&Vec::from_iter(
+            "what-if scenario/test log --analysis new.json --artifacts kept -o json".split(' '),
+        ))
+    };
+    let run = again("echo took 5 >/out/a.txt").exits(0).json();
+    assert_eq!(samples(&run, "time"), json!([[5.0]]));
+    let unstorable = format!(
+        "echo took 5 >/out/a.txt; echo took 9 >/out/{}.txt",
+        "n".repeat(250)
+    );
+    again(&unstorable).exits(3).says("was not kept");
+}
+
+#[test]
 fn artifacts_expire_at_their_own_time_and_other_files_stay() {
     let sandbox = Sandbox::new();
     fs::create_dir_all(sandbox.path("kept/default/mine/notes/0")).unwrap();
@@ -149,7 +181,21 @@ fn artifacts_expire_at_their_own_time_and_other_files_stay() {
             .json();
         std::path::PathBuf::from(run["status"]["artifacts"].as_str().unwrap())
     };
-    let places = [run("1d"), run("1ms"), run("1ms")];
+    let (lasting, expiring) = (run("1d"), run("1ms"));
+    let attempt = fs::read_dir(&expiring)
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    fs::write(attempt.join("notes.txt"), "").unwrap();
+    std::os::unix::fs::symlink(sandbox.path("kept/default/mine"), attempt.join("0/files")).unwrap();
+    run("1ms");
+    let places = [
+        lasting,
+        attempt.join("0/output.log"),
+        attempt.join("notes.txt"),
+    ];
     assert_eq!(places.map(|it| it.exists()), [true, false, true]);
     assert_eq!(sandbox.text("kept/default/mine/notes/0/output.log"), "mine");
 }
@@ -178,7 +224,7 @@ fn storage_that_fails_loses_no_measurement_and_a_secret_output_is_not_kept() {
         .json();
     assert_eq!(samples(&run, "qps"), json!([[3.0]]));
     assert!(
-        sandbox.text("r.txt").contains("nothing was saved"),
+        sandbox.text("r.txt").contains("saving failed"),
         "{}",
         sandbox.text("r.txt")
     );

@@ -5,6 +5,7 @@ use std::time::Duration;
 use benchfold_agent::{Collected, add_to_pod};
 use benchfold_artifacts::Storage;
 use benchfold_events::{ArtifactRequest, JobSpec, New, Outcome};
+use futures::{StreamExt, stream};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
@@ -13,6 +14,7 @@ use crate::api::{Api, ApiError, ApiResult, ErrorKind};
 
 /// Signing needs no request, unless the keys must be fetched first.
 const SIGN_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_READS: usize = 8;
 
 /// What a backend needs to measure inside pods, and to keep their artifacts.
 #[derive(Clone, Default)]
@@ -67,15 +69,26 @@ impl PodOptions {
     ) -> ApiResult<Outcome> {
         let no_storage = || ApiError::forbidden("the controller has no --artifacts");
         let storage = self.artifacts.clone().ok_or_else(no_storage)?;
+        let reads = request
+            .pods
+            .iter()
+            .map(|(_, it)| output::collect(api, it, followed.remove(&it.pod.uid)));
+        let reads: Vec<_> = stream::iter(reads.collect::<Vec<_>>())
+            .buffered(MAX_READS)
+            .collect()
+            .await;
+        // A node that is down must not cost the other pods' artifacts.
+        let is_retried = reads.iter().all(Result::is_err);
         let mut pods = Vec::new();
-        for (number, output) in &request.pods {
-            let collected =
-                match output::collect(api, output, followed.remove(&output.pod.uid)).await {
-                    Err(error) if error.kind == ErrorKind::NotFound => {
-                        Collected::missing("the output went before it was saved")
-                    }
-                    collected => collected?,
-                };
+        for ((number, _), read) in request.pods.iter().zip(reads) {
+            let collected = match read {
+                Ok(collected) => collected,
+                Err(error) if error.kind == ErrorKind::NotFound => {
+                    Collected::missing("it went before it was saved")
+                }
+                Err(error) if is_retried => return Err(error),
+                Err(error) => Collected::missing(&error.to_string()),
+            };
             pods.push((*number, collected));
         }
         let saved = spawn_blocking(move || storage.save(&request.attempt, &pods)).await;

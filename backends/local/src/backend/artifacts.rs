@@ -14,7 +14,7 @@ impl Local {
         let pods = request.pods.iter().map(|(number, output)| {
             let collected =
                 (self.pods.get(&output.pod.uid)).and_then(|it| it.collected(&output.container));
-            let gone = || Collected::missing("the output went before it was saved");
+            let gone = || Collected::missing("it went before it was saved");
             (*number, collected.unwrap_or_else(gone))
         });
         let (pods, attempt, storage) = (

@@ -50,8 +50,12 @@ impl Capture {
     }
 
     pub(crate) fn collected(&self) -> Collected {
-        match &*self.state() {
-            State::Open(open) => open.reader.collected(),
+        match &mut *self.state() {
+            // Its attempt has ended, so nothing will wait for the rest of these lines.
+            State::Open(open) => {
+                open.flush();
+                open.reader.collected()
+            }
             State::Closed(closed) => closed.1.clone(),
         }
     }
@@ -88,12 +92,7 @@ impl Capture {
         let closed = match std::mem::replace(&mut *state, State::Closed(Box::default())) {
             State::Closed(closed) => closed,
             State::Open(mut open) => {
-                let [out, err] = &open.partial;
-                open.reader.feed_from(Stream::Stdout, out);
-                if !err.is_empty() {
-                    open.reader.feed(if out.is_empty() { b"" } else { b"\n" });
-                    open.reader.feed_from(Stream::Stderr, err);
-                }
+                open.flush();
                 Box::new(open.reader.finish(complete))
             }
         };
@@ -121,6 +120,16 @@ impl Capture {
 }
 
 impl Open {
+    /// Passes on the unfinished lines.
+    fn flush(&mut self) {
+        let [out, err] = std::mem::take(&mut self.partial);
+        self.reader.feed_from(Stream::Stdout, &out);
+        if !err.is_empty() {
+            self.reader.feed(if out.is_empty() { b"" } else { b"\n" });
+            self.reader.feed_from(Stream::Stderr, &err);
+        }
+    }
+
     fn write(&mut self, stream: Stream, bytes: &[u8]) {
         let line = &mut self.partial[stream as usize];
         line.extend_from_slice(bytes);

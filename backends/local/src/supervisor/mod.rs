@@ -16,12 +16,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use benchfold_agent::{exit_code, kill_descendants};
 use chrono::Utc;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
-use crate::remove::{entries, force_remove};
+use crate::remove::force_remove;
 pub(crate) use client::{Handle, Process, Remover, own_program};
 pub(crate) use protocol::{CommandSpec, StopSignal};
 use protocol::{Ended, Request, Started, receive, send};
@@ -132,41 +133,12 @@ fn forward_signals(mut requests: BufReader<UnixStream>, main: Pid, reaped: &Atom
     }
 }
 
-/// Reaps orphans until `main` ends, and gives its exit code as a shell would.
+/// Reaps orphans until `main` ends, and gives its exit code.
 fn wait_for(main: Pid) -> Result<i32, Errno> {
     loop {
         let child = retry_on_intr(|| process::wait(WaitOptions::empty()))?;
         if let Some((_, status)) = child.filter(|(pid, _)| *pid == main) {
-            let signalled = 128 + status.terminating_signal().unwrap_or_default();
-            return Ok(status.exit_status().unwrap_or(signalled));
+            return Ok(exit_code(status));
         }
     }
-}
-
-/// A killed child's own children become ours before it can be reaped, so this reaches them all.
-fn kill_descendants(group: Pid) {
-    process::kill_process_group(group, Signal::KILL).ok();
-    while let Ok(reaped) = process::wait(WaitOptions::NOHANG) {
-        if reaped.is_some() {
-            continue;
-        }
-        let killed = children().filter(|child| process::kill_process(*child, Signal::KILL).is_ok());
-        // The remaining children belong to another user, and waiting for it could take for ever.
-        if killed.count() == 0 {
-            return;
-        }
-        process::wait(WaitOptions::empty()).ok();
-    }
-}
-
-fn children() -> impl Iterator<Item = Pid> {
-    let me = process::getpid().as_raw_pid().to_string();
-    entries(Path::new("/proc")).filter_map(move |entry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // The name, in brackets, may hold anything. The state and the parent follow it.
-        let stat = String::from_utf8_lossy(&stat);
-        let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?;
-        (parent == me).then_some(pid)
-    })
 }

@@ -40,7 +40,7 @@ impl Reconciler<'_> {
             _ => SAVE_TIMEOUT,
         };
         let failed = |cause: &str| SavedArtifacts {
-            message: format!("nothing was saved: {cause}"),
+            message: format!("saving failed: {cause}"),
             ..SavedArtifacts::default()
         };
         let is_hopeless =

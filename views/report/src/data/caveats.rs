@@ -2,6 +2,7 @@
 
 use benchfold_events::{Combine, Metric, MetricResult};
 use itertools::Itertools;
+use regex::regex;
 
 use super::Report;
 use crate::values::quantity::share;
@@ -54,14 +55,8 @@ impl Report {
 
 /// Whether it is a percentile that only bounds the one of all pods' requests.
 pub(crate) fn is_of_worst_pod(result: &MetricResult) -> bool {
-    let is_percentile = |word: &str| {
-        word == "median"
-            || word
-                .strip_prefix(['p', 'P'])
-                .is_some_and(|it| it.parse::<u32>().is_ok())
-    };
     // A case may have any name.
     let own = result.metric.rsplit('/').next().unwrap_or_default();
-    result.combined == Some(Combine::Max)
-        && own.split(|c: char| !c.is_alphanumeric()).any(is_percentile)
+    let percentile = regex!(r"((^|[^a-z])p|P)\d|\dth|(?i:median|percentile|quantile)");
+    result.combined == Some(Combine::Max) && percentile.is_match(own)
 }

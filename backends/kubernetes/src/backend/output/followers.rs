@@ -30,6 +30,7 @@ pub(crate) struct Followers {
 }
 
 struct Follower {
+    job: Uid,
     log: FollowedLog,
     /// Dropped when the container exits.
     running: Option<oneshot::Sender<()>>,
@@ -68,6 +69,10 @@ impl Followers {
                     it.common.phase.is_final()
                         && it.common.observed_generation == job.meta.generation
                 });
+                // Its pods may stay for long, and a follower holds a copy of their output.
+                if has_ended && self.specs.contains_key(&job.meta.uid) {
+                    self.by_pod.retain(|_, it| it.job != job.meta.uid);
+                }
                 match job.spec.get().ok().filter(|_| !has_ended) {
                     Some(spec) => drop(self.spec(job.meta.uid).send_replace(Some(spec.clone()))),
                     None => drop(self.specs.remove(&job.meta.uid)),
@@ -119,7 +124,12 @@ impl Followers {
                     first_line,
                     followed,
                 };
-                let follower = Follower { log, running, task };
+                let follower = Follower {
+                    job,
+                    log,
+                    running,
+                    task,
+                };
                 self.by_pod.insert(pod.meta.uid, follower);
             }
             (ContainerState::Exited(_), Some(follower)) => follower.running = None,

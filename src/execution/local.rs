@@ -41,7 +41,7 @@ pub(crate) fn run(
     for item in items {
         let checked = match &item.work {
             WorkSpec::Scenario { experiment, .. } => preflight.scenario(experiment, &item.meta()),
-            WorkSpec::BenchmarkJob { job, .. } => preflight.job(job),
+            WorkSpec::BenchmarkJob { job, spec } => preflight.job(job, spec),
             WorkSpec::Analysis(_) => Ok(()),
         };
         checked.map_err(|error| item.bad_input(&error))?;
@@ -57,10 +57,6 @@ pub(crate) fn run(
             output::note(format_args!(
                 "note: {kind} {name} is not stored, as only a Scenario's Runs are"
             ));
-        }
-        let mut steps = item.scenario().into_iter().flat_map(|it| it.all_steps());
-        if artifacts.is_none() && steps.any(|(step, _)| !step.artifacts.is_empty()) {
-            output::note("note: no files are kept without --artifacts");
         }
         if !item.manifest.spec["profile"].is_null() {
             output::note(
@@ -110,8 +106,7 @@ fn run_into(
     };
     let mut backend = Local::new(log.end(), policy)
         .map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))?;
-    if let Some(storage) = artifacts {
-        artifacts::prune(&storage);
+    if let Some(storage) = artifacts.clone() {
         backend.keep_artifacts(storage);
     }
     let runner = Runner::open(log, Utc::now())?.retaining(retention);
@@ -147,6 +142,9 @@ fn run_into(
         if session.interrupt.is_none() && session.failure.is_none() {
             trackers.push(session.run(item, observer));
         }
+    }
+    if let Some(storage) = artifacts.filter(|_| session.interrupt.is_none()) {
+        artifacts::prune(&storage);
     }
     let failure = session.failure;
     Ok(RunOutcome { trackers, failure })

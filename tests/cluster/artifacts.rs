@@ -94,7 +94,7 @@ fn a_failed_steps_files_come_from_s3_after_its_run_is_deleted_and_an_outage_cost
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_folder_gets_the_output_of_every_attempt_and_the_files_of_one_that_timed_out() {
+fn a_folder_gets_the_output_of_every_attempt_and_the_files_of_those_that_are_stopped() {
     let lab = Lab::with_agent(&["--artifacts", "kept"]);
     let again = "seq 50000; [ -e /shared/once ] || { touch /shared/once; exit 1; }";
     // Without the agent, the harness's containerd drops the end of such a burst.
@@ -109,6 +109,11 @@ fn a_folder_gets_the_output_of_every_attempt_and_the_files_of_one_that_timed_out
             .with("/timeout", "10s")
             .with("/artifacts", ["/tmp/trace"]),
     );
+    let held = "trap 'echo bye; exit' TERM; touch /tmp/trace /shared/trapped; until false; do sleep 0.3 & wait; done";
+    let held = lab
+        .step("cancelled", held)
+        .with("/template/spec/terminationGracePeriodSeconds", 30);
+    lab.apply_alone(held.with("/artifacts", ["/tmp/trace"]));
     let ended = |name: &str| lab.wait_for("benchmarkjobs", |it| it.name() == name && it.is_final());
     let read = |attempt: &Value, path| {
         fs::read_to_string(format!("{}/0/{path}", attempt.text("/artifacts/url"))).unwrap()
@@ -124,5 +129,21 @@ fn a_folder_gets_the_output_of_every_attempt_and_the_files_of_one_that_timed_out
     assert_eq!(
         read(&slow["status"]["attempts"][0], "files/tmp/trace"),
         "stack\n"
+    );
+    lab.wait_until("the trap", || lab.file("shared/trapped").exists());
+    lab.kubectl(&[
+        "annotate",
+        "benchmarkjob",
+        "cancelled",
+        "benchfold.dev/stop=Cancelled",
+    ]);
+    let cancelled = ended("cancelled");
+    assert_eq!(
+        read(&cancelled["status"]["attempts"][0], "output.log"),
+        "bye\n"
+    );
+    assert_eq!(
+        read(&cancelled["status"]["attempts"][0], "files/tmp/trace"),
+        ""
     );
 }

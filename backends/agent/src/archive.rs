@@ -51,7 +51,7 @@ fn select(config: &Config, finder: &Finder, report: &mut Report) -> Vec<File> {
         let mut files = finder.find(pattern);
         files.retain(|it| !it.as_ref().is_ok_and(|it| it.is_stale && is_result));
         if files.is_empty() {
-            report.note(format!("there is no file {pattern}"));
+            report.note(format!("{pattern} matches no file"));
         }
         found.extend(
             files
@@ -60,12 +60,12 @@ fn select(config: &Config, finder: &Finder, report: &mut Report) -> Vec<File> {
         );
     }
     let (mut kept, mut room) = (Vec::new(), MAX_BYTES);
-    for file in found.into_iter().unique_by(|it| it.name.clone()) {
+    let mut found = found.into_iter().unique_by(|it| it.name.clone());
+    for file in found.by_ref().take(MAX_FILES) {
         let cause = match open(&file) {
             _ if file.is_stale && !file.is_in_pod => {
                 "is in no volume, and the command did not write it".to_owned()
             }
-            _ if kept.len() == MAX_FILES => format!("is past the limit of {MAX_FILES} files"),
             _ if file.bytes > room => "is past the limit of 1 GiB".to_owned(),
             Err(error) => format!("cannot be read: {error}"),
             Ok(_) => {
@@ -79,6 +79,9 @@ fn select(config: &Config, finder: &Finder, report: &mut Report) -> Vec<File> {
             }
         };
         report.note(format!("{} {cause}", file.name));
+    }
+    if let more @ 1.. = found.count() {
+        report.note(format!("{more} files are past the limit of {MAX_FILES}"));
     }
     kept
 }

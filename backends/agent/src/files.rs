@@ -126,6 +126,9 @@ impl Finder {
         if !holds(folder) || !is_in_pod && mounts().any(|it| written.starts_with(it)) {
             return Err(format!("{name} is a link that leads out of its folder"));
         }
+        if name.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(format!("{name} has a name that is not UTF-8"));
+        }
         if !metadata.is_file() {
             return Err(format!("{name} is not a regular file"));
         }
@@ -175,7 +178,7 @@ impl Finder {
         let names = names.sorted().collect_vec();
         let listed = match names.len() {
             0 => "is empty".to_owned(),
-            ..=MAX_NAMES_SHOWN => format!("holds {}", names.join(", ")),
+            1..=MAX_NAMES_SHOWN => format!("holds {}", names.join(", ")),
             all => {
                 let (shown, more) = (names[..MAX_NAMES_SHOWN].join(", "), all - MAX_NAMES_SHOWN);
                 format!("holds {shown} and {more} more")

@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs, io, thread};
 
-use benchfold_events::{AgentTask, JobSpec, ProcessReport, ProcessUsage, Span};
+use benchfold_events::{AgentTask, ProcessReport, ProcessUsage, Span};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use rustix::process::{self, Pid, Signal, WaitOptions};
@@ -25,7 +25,6 @@ pub(crate) const NOT_STARTED: u8 = 128;
 /// The exit code after a timeout, whatever the command's was: it was cut short.
 const TERMINATED: u8 = 143;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
-const GRACE: Duration = Duration::from_secs(JobSpec::GRACE_SECONDS as u64);
 /// The unit of `ru_maxrss`.
 const RESIDENT_BYTES: f64 = if cfg!(target_os = "macos") {
     1.0
@@ -41,6 +40,9 @@ pub(crate) fn run(argv: &[OsString], config: &Config) -> io::Result<(u8, Process
     process::set_child_subreaper(Some(process::getpid())).ok();
     let mut command = Command::new(&argv[0]);
     command.args(&argv[1..]);
+    // This changes nothing, but makes Rust fork. A child that borrowed our memory until its `exec`
+    // would have that for its peak.
+    command.gid(process::getegid().as_raw());
     // In a group of its own, it gets a signal once, even if that was sent to our whole group. But
     // a terminal stops any other group than the first that uses it.
     if !io::stdout().is_terminal() {
@@ -70,8 +72,9 @@ pub(crate) fn run(argv: &[OsString], config: &Config) -> io::Result<(u8, Process
         kill_descendants(child);
         return Ok((NOT_STARTED, ProcessReport::Late(delay)));
     }
-    let timeout = Duration::from_millis(config.task.timeout.as_millis());
-    let code = wait(child, &signals, began.checked_add(timeout));
+    let [timeout, grace] =
+        [config.task.timeout, config.task.grace].map(|it| Duration::from_millis(it.as_millis()));
+    let code = wait(child, &signals, began.checked_add(timeout), grace);
     let (duration, throttled) = (began.elapsed(), Periods::throttled_since(periods));
     // They must not write to what is collected. Reaping them also counts their processor time.
     kill_descendants(child);
@@ -119,7 +122,12 @@ fn lateness(start: SystemTime) -> Option<Span> {
 }
 
 /// Sleeps until `child` ends, and gives its exit code. `None` if it was stopped at the `deadline`.
-fn wait(child: Pid, signals: &Receiver<i32>, mut deadline: Option<Instant>) -> Option<u8> {
+fn wait(
+    child: Pid,
+    signals: &Receiver<i32>,
+    mut deadline: Option<Instant>,
+    grace: Duration,
+) -> Option<u8> {
     let mut is_overdue = false;
     loop {
         while let Ok(Some((ended, status))) = process::wait(WaitOptions::NOHANG) {
@@ -134,7 +142,7 @@ fn wait(child: Pid, signals: &Receiver<i32>, mut deadline: Option<Instant>) -> O
             Ok(SIGCHLD) => continue,
             Ok(signal) => Signal::from_named_raw(signal).unwrap_or(Signal::TERM),
             Err(_) => {
-                deadline = Some(Instant::now() + GRACE);
+                deadline = Instant::now().checked_add(grace).filter(|_| !is_overdue);
                 match std::mem::replace(&mut is_overdue, true) {
                     false => Signal::TERM,
                     true => Signal::KILL,

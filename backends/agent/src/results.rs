@@ -28,20 +28,31 @@ pub fn parse_saved_files(results: &Results, folder: &Path, stale: &[String]) -> 
     let (path, folder) = ("/".into(), folder.to_owned());
     let mut finder = Finder::new(Some(vec![Mount { path, folder }]));
     finder.remember(results.files().iter(), |it| stale.contains(&it.name));
-    parse_files(&results, &finder).0
+    match results.files().iter().find(|it| finder.find(it).is_empty()) {
+        Some(file) => no_result(format!(
+            "no file {file} was kept; only `results.file` and `artifacts` are"
+        )),
+        None => parse_files(&results, &finder).0,
+    }
 }
 
 /// Also returns the names of the files.
 pub(crate) fn parse_files(results: &Results, finder: &Finder) -> (Output, Vec<String>) {
     let files = find(results, finder);
     let names = files.iter().flatten().map(|it| it.name.clone()).collect();
-    let output = files
-        .and_then(|it| parse(results, &it))
-        .unwrap_or_else(|cause| Output {
-            no_result: Some(cause),
-            ..Output::default()
-        });
-    (output, names)
+    (
+        files
+            .and_then(|it| parse(results, &it))
+            .unwrap_or_else(no_result),
+        names,
+    )
+}
+
+fn no_result(cause: String) -> Output {
+    Output {
+        no_result: Some(cause),
+        ..Output::default()
+    }
 }
 
 /// A file that the command did not write would pass off an earlier result as this one's.

@@ -6,33 +6,30 @@ use crate::layout::{LARGE_FILES, MANIFEST, pod_object};
 use crate::storage::{Result, Storage};
 
 impl Storage {
-    /// Artifacts of a writer with a longer `max_age` stay until their own time.
+    /// Each attempt's expire at the time that their writer has stated.
     pub fn prune(&self, now: Time) -> Result {
         for run in self.runs(None)? {
-            (self.folders(&run)?.iter()).try_for_each(|it| self.prune_attempt(it, now))?;
+            // A Run's attempts expire together, so one that has not spares reading the rest.
+            for folder in self.folders(&run)? {
+                match self.manifest(&folder)? {
+                    Some(manifest) if manifest.expires > now => break,
+                    manifest => self.delete_attempt(&folder, manifest.is_some(), now)?,
+                }
+            }
         }
         Ok(())
     }
 
-    fn prune_attempt(&self, folder: &str, now: Time) -> Result {
+    fn delete_attempt(&self, folder: &str, has_manifest: bool, now: Time) -> Result {
         let mut objects = self.list(folder)?;
-        objects.retain(|(path, _)| path == MANIFEST || pod_object(path).is_some());
-        let is_young = objects
-            .iter()
-            .any(|it| now < it.1.last_modified + self.max_age);
-        if objects.is_empty() || is_young {
-            return Ok(());
-        }
-        let has_expired = match self.manifest(folder)? {
-            Some(manifest) => manifest.expires <= now,
-            // A pod has uploaded them, and its Run was deleted before they were recorded.
-            None => objects
-                .iter()
-                .all(|it| pod_object(&it.0).is_some_and(|it| it.1 == LARGE_FILES)),
-        };
+        objects.retain(|(path, object)| match pod_object(path) {
+            own if has_manifest => own.is_some() || path == MANIFEST,
+            // A pod has uploaded it, and its Run was deleted before that was recorded.
+            Some((_, LARGE_FILES)) => object.last_modified + self.max_age <= now,
+            _ => false,
+        });
         // The manifest goes last, or what an interruption leaves would not be known as ours.
         objects.sort_by_key(|(path, _)| path == MANIFEST);
-        let mut expired = objects.iter().filter(|_| has_expired);
-        expired.try_for_each(|(path, _)| self.delete(&format!("{folder}/{path}")))
+        (objects.iter()).try_for_each(|(path, _)| self.delete(&format!("{folder}/{path}")))
     }
 }

@@ -31,6 +31,8 @@ pub struct AgentTask {
     pub artifacts: Vec<FilePattern>,
     /// How long the command may run. The agent then stops it, and still collects its files.
     pub timeout: Span,
+    /// How long it then gets to end by itself.
+    pub grace: Span,
     /// Whether the command waits for the time in [`keys::START_AT`](crate::keys::START_AT).
     #[serde(default, skip_serializing_if = "is_default")]
     pub start_together: bool,

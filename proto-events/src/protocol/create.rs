@@ -104,7 +104,7 @@ pub struct JobSpec {
     pub template: PodTemplate,
     /// Set if the measured container needs the agent.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub agent: Option<AgentTask>,
+    pub agent: Option<Box<AgentTask>>,
 }
 
 impl JobSpec {

@@ -183,7 +183,12 @@ fn point_table(series: &Series, points: &[Point]) -> Table {
 }
 
 fn gap_table(gaps: &[&Gap]) -> Table {
-    let mut table = Table::new(["GAP AT", "TIME", "RUN", "REASON", "MESSAGE"]);
+    let artifacts = gaps
+        .iter()
+        .any(|it| it.artifacts.is_some())
+        .then_some("ARTIFACTS");
+    let headings = ["GAP AT", "TIME", "RUN", "REASON", "MESSAGE"];
+    let mut table = Table::new(headings.into_iter().chain(artifacts));
     for gap in gaps {
         table.row([
             short_commit(&gap.commit),
@@ -191,6 +196,7 @@ fn gap_table(gaps: &[&Gap]) -> Table {
             &gap.run,
             &gap.reason,
             &gap.message,
+            gap.artifacts.as_deref().unwrap_or_default(),
         ]);
     }
     table

@@ -134,6 +134,10 @@ fn what_the_agent_cannot_do_is_refused() {
             with(file("a"), json!({"agent": false})),
             "`agent: false` turns off",
         ),
+        (
+            with(file("/tmp/a"), json!({"replicas": 2})),
+            "would share `/tmp/a`",
+        ),
         (json!({"artifacts": ["/"]}), "names no file"),
         (
             json!({"artifacts": ["a"], "service": true}),
@@ -204,6 +208,13 @@ fn replicas_wait_for_the_last_and_their_percentile_is_merged_or_labelled() {
         "{run:#}"
     );
     assert_eq!(samples(&run, "all.mean"), json!([[1.04]]));
+    let results = run["status"]["results"].as_array().unwrap().iter();
+    let bounded = Vec::from_iter(
+        results
+            .filter(|it| it["worstPod"] == true)
+            .map(|it| &it["metric"]),
+    );
+    assert_eq!(bounded, ["own_p99"]);
     for report in reports {
         let text = sandbox.text(report).replace("<tr", "\n");
         let row = |metric| text.lines().find(|it| it.contains(metric)).unwrap();

@@ -162,6 +162,52 @@ fn parsing_again_takes_no_stale_file_and_no_part_of_a_result() {
 }
 
 #[test]
+fn what_is_stopped_keeps_its_last_words_and_its_files() {
+    let sandbox = Sandbox::new();
+    let mut server = step(
+        "server",
+        "trap 'echo served 3; exit' TERM; touch up; sleep 600 & wait",
+    );
+    server["service"] = true.into();
+    let probe = json!({"exec": {"command": ["test", "-e", "up"]}});
+    server["template"]["spec"]["containers"][0]["readinessProbe"] = probe;
+    let mut load = writing(
+        "touch /out/flame written; sleep 600",
+        json!({"artifacts": ["/out"]}),
+    );
+    let dying = super::container(
+        "helper",
+        "until [ -e written ]; do sleep 0.05; done; exit 2",
+    );
+    load["template"]["spec"]["containers"]
+        .as_array_mut()
+        .unwrap()
+        .push(dying);
+    let flags = ["--artifacts", "kept", "-o", "json"];
+    let run = sandbox
+        .run_scenario(json!({"steps": [server, load]}), &flags)
+        .exits(3)
+        .json();
+    let list = [
+        "artifacts",
+        run["metadata"]["name"].as_str().unwrap(),
+        "--artifacts",
+        "kept",
+        "-o",
+        "json",
+    ];
+    let listed = sandbox.run(&list).json();
+    let [load, server] = [0, 1].map(|it| &listed["attempts"][it]);
+    assert_eq!(
+        paths(load),
+        ["0/files/out/flame", "0/output.log"],
+        "{listed:#}"
+    );
+    let output = format!("{}/0/output.log", server["url"].as_str().unwrap());
+    assert!(fs::read_to_string(output).unwrap().contains("served 3"));
+}
+
+#[test]
 fn artifacts_expire_at_their_own_time_and_other_files_stay() {
     let sandbox = Sandbox::new();
     fs::create_dir_all(sandbox.path("kept/default/mine/notes/0")).unwrap();
@@ -181,13 +227,17 @@ fn artifacts_expire_at_their_own_time_and_other_files_stay() {
             .json();
         std::path::PathBuf::from(run["status"]["artifacts"].as_str().unwrap())
     };
-    let (lasting, expiring) = (run("1d"), run("1ms"));
-    let attempt = fs::read_dir(&expiring)
+    let (lasting, expired) = (run("1d"), run("1d"));
+    let attempt = fs::read_dir(&expired)
         .unwrap()
         .next()
         .unwrap()
         .unwrap()
         .path();
+    let mut manifest: Value =
+        serde_json::from_slice(&fs::read(attempt.join("attempt.json")).unwrap()).unwrap();
+    manifest["expires"] = manifest["saved"].clone();
+    fs::write(attempt.join("attempt.json"), manifest.to_string()).unwrap();
     fs::write(attempt.join("notes.txt"), "").unwrap();
     std::os::unix::fs::symlink(sandbox.path("kept/default/mine"), attempt.join("0/files")).unwrap();
     run("1ms");

@@ -356,7 +356,8 @@ impl Backend<Controller> for Local {
             }
             Action::CreateJob(new) => {
                 let owner = new.owner.as_ref().map(|it| it.uid);
-                self.agent_tasks.extend(owner.zip(new.spec.agent.clone()));
+                self.agent_tasks
+                    .extend(owner.zip(new.spec.agent.as_deref().cloned()));
                 self.cluster.execute(Utc::now(), &action)
             }
             Action::StartAt(pod, time) => {

@@ -2,10 +2,11 @@
 
 mod distinct;
 mod fields;
+mod files;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use benchfold_events::{CustomObject, FieldError, FieldPath, JobSpec, Meta, New};
+use benchfold_events::{BenchmarkJobSpec, CustomObject, FieldError, FieldPath, JobSpec, Meta, New};
 use benchfold_machine::{Experiment, PlannedJob, Workload};
 
 use crate::objects::HostObject;
@@ -26,10 +27,13 @@ pub struct Preflight {
 
 impl Preflight {
     /// Checks a lone BenchmarkJob's Job.
-    pub fn job(&mut self, job: &Workload) -> Result<(), FieldError> {
+    pub fn job(&mut self, job: &Workload, spec: &BenchmarkJobSpec) -> Result<(), FieldError> {
         let path = FieldPath::spec();
         match job {
-            Workload::Job(new) => self.check_pod(&new.spec, &path).map(drop),
+            Workload::Job(new) => {
+                let template = self.check_pod(&new.spec, &path)?;
+                files::check(spec, &template, false, &path)
+            }
             Workload::Custom(_) => Err(needs_cluster(&path.field("resource"))),
         }
     }
@@ -55,6 +59,8 @@ impl Preflight {
                 }
             };
             let template = self.check_pod(job, &path)?;
+            let has_neighbours = placement.trial > 0 && spec.parallelism > Some(1);
+            files::check(&step.into(), &template, has_neighbours, &path)?;
             let mut probes = template.spec.all_containers().flat_map(|it| it.probes());
             if step.service && probes.next().is_none() {
                 self.unprobed_services.insert(step.name.clone());

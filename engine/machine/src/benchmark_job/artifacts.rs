@@ -1,13 +1,13 @@
 //! Has the output and files of an attempt saved, after its end and before its pods are removed.
 
 use benchfold_events::{
-    Action, ArtifactRequest, Attempt, AttemptInfo, ContainerState, Pod, Reason, SavedArtifacts,
-    Span, StopReason, keys,
+    Action, ArtifactRequest, Attempt, AttemptInfo, ContainerState, Kind, Pod, Reason,
+    SavedArtifacts, Span, StopReason, Time, keys,
 };
 use itertools::Itertools;
 
 use super::Reconciler;
-use super::pod::{container_of, exit_of, output_request};
+use super::pod::{container_of, exit_of, output_request, was_stopped};
 use crate::planner::Planner;
 use crate::state::{Backoff, RequestKey};
 use crate::status::{Report, truncate_message};
@@ -18,6 +18,8 @@ const RETRY_TIMEOUT: Span = Span::seconds(10);
 const SAVE_TIMEOUT: Span = Span::seconds(600);
 /// How long a cancel waits for a save.
 const STOP_TIMEOUT: Span = Span::seconds(5);
+/// How long a pod may take to stop, beyond its grace period.
+const KUBELET_TIMEOUT: Span = Span::seconds(15);
 
 impl Reconciler<'_> {
     /// Returns a report while it is under way. The attempt's result is stored meanwhile, so
@@ -56,7 +58,7 @@ impl Reconciler<'_> {
                 failed(&format!("it took longer than {timeout}"))
             }
             (.., saving) => {
-                if saving.is_none() {
+                if saving.is_none() && self.has_wound_down(planner, attempt, end.time) {
                     planner.act(Action::SaveArtifacts(Box::new(
                         self.artifact_request(attempt)?,
                     )));
@@ -77,6 +79,44 @@ impl Reconciler<'_> {
             ..saved
         });
         None
+    }
+
+    /// Stops a measured container that still runs, since its last words and its agent's files come
+    /// only then. Of several pods none is stopped: their Job would delete the rest, output and all.
+    fn has_wound_down(&self, planner: &mut Planner, attempt: &Attempt, since: Time) -> bool {
+        let mut pods = attempt
+            .job_uid
+            .into_iter()
+            .flat_map(|it| self.children.pods_of(it));
+        let running = pods.find(|pod| {
+            let measured = container_of(self.workload.spec, pod);
+            let mut containers = pod.containers.iter();
+            pod.meta.deleting.is_none()
+                && containers
+                    .any(|it| it.name == measured && matches!(it.state, ContainerState::Running(_)))
+        });
+        let Some(pod) = running.filter(|_| self.workload.completions() == 1) else {
+            return true;
+        };
+        if planner.has_waited(
+            since,
+            Span::millis(self.workload.grace().as_millis() + KUBELET_TIMEOUT.as_millis()),
+        ) {
+            return true;
+        }
+        // After a crash, the stop would otherwise pass for the attempt's own end.
+        let is_stored = self
+            .stored
+            .attempts
+            .last()
+            .is_some_and(|it| it.end.is_some());
+        if is_stored && !was_stopped(pod) {
+            planner.act(Action::Stop(
+                pod.meta.target(Kind::Pod),
+                StopReason::Released,
+            ));
+        }
+        false
     }
 
     /// `None` if no pod has anything to keep.

@@ -95,7 +95,11 @@ impl Reconciler<'_> {
             });
             return by_itself && has_ended && !cleans_up && custom.all_pods().all(Pod::has_stopped);
         }
+        // A service that was stopped for its artifacts is still to be removed.
+        let was_released =
+            self.workload.spec.service && reason.is_none() && attempt.artifacts.is_some();
         by_itself
+            && !was_released
             && current_pods(&self.children, uid).count() >= self.workload.completions() as usize
             && self.children.pods_of(uid).all(Pod::has_stopped)
             && self.children.job(uid).is_none_or(|job| !job.suspended)

@@ -91,14 +91,16 @@ impl WorkloadSpec<'_> {
         let result_files = spec.results.files().iter();
         let result_files = result_files.filter(|_| spec.results.captures());
         let kept = result_files.chain(&spec.artifacts).filter(|_| is_kept);
-        job.agent = has_agent.then(|| AgentTask {
+        let task = has_agent.then(|| AgentTask {
             run: self.run_name().to_owned(),
             container,
             results: spec.results.clone(),
             artifacts: kept.cloned().collect(),
             timeout: self.timeout(),
+            grace: self.grace(),
             start_together: spec.start_together,
         });
+        job.agent = task.map(Box::new);
     }
 }
 

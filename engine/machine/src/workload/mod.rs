@@ -7,7 +7,9 @@ mod operators;
 use std::fmt;
 
 use benchfold_events::json::children;
-use benchfold_events::{Attempt, BenchmarkJobSpec, FieldError, FieldPath, Meta, Span, Time, keys};
+use benchfold_events::{
+    Attempt, BenchmarkJobSpec, FieldError, FieldPath, JobSpec, Meta, Span, Time, keys,
+};
 use chrono::Timelike;
 use serde_json::{Map, Value, json};
 
@@ -141,6 +143,17 @@ impl<'a> WorkloadSpec<'a> {
         // A template that does not render never had a pod to look at.
         let pod = self.render(&Meter::for_template()).unwrap_or_default();
         container_names(&pod).next().unwrap_or_default().to_owned()
+    }
+
+    /// How long its pods get to stop.
+    pub(crate) fn grace(self) -> Span {
+        let template = Value::Object(self.spec.template.fields());
+        let seconds = template["spec"]["terminationGracePeriodSeconds"].as_u64();
+        Span::seconds(
+            seconds
+                .unwrap_or(JobSpec::GRACE_SECONDS.into())
+                .min(u32::MAX.into()),
+        )
     }
 
     pub(crate) fn sets_grace(self) -> bool {

@@ -9,6 +9,8 @@ use crate::values::quantity::share;
 
 const INCOMPLETE: &str = "Some results are missing: the Run's status had no room for them, and \
                           the BenchmarkJobs that held them are gone.";
+const UNKEPT: &str =
+    "The files in `artifacts` are not kept, as the controller or the local run has no --artifacts.";
 const HIDDEN: &str = "Output, commands and quoted errors are hidden, as they may hold secrets. \
                       To see them, give --keep-secrets to benchfold run or benchfold report.";
 
@@ -30,7 +32,7 @@ impl Report {
         let throttled = throttled.sorted_by(|a, b| b.max.total_cmp(&a.max));
         let throttled = throttled.unique_by(|it| &it.step).map(|it| {
             format!(
-                "Warning: step {} was throttled for up to {} of its time, so it may have measured \
+                "Step {} was throttled for up to {} of its time, so it may have measured \
                  its own CPU limit. Raise that limit.",
                 it.step,
                 share(it.max)
@@ -47,8 +49,16 @@ impl Report {
             0 => format!("Artifacts of {job} are missing: {cause}."),
             more => format!("Artifacts of {job} and {more} more are missing: {cause}."),
         });
+        let mut steps = self.spec.all_steps();
+        let unkept = steps.any(|it| !it.0.artifacts.is_empty())
+            && self.status.artifacts.is_none()
+            && !self.jobs.is_empty();
         let incomplete = self.status.summary.results_truncated.then_some(INCOMPLETE);
-        let fixed = itertools::chain(incomplete, self.is_hidden.then_some(HIDDEN));
+        let fixed = itertools::chain!(
+            unkept.then_some(UNKEPT),
+            incomplete,
+            self.is_hidden.then_some(HIDDEN)
+        );
         itertools::chain!(throttled, bounded, unsaved, fixed.map(str::to_owned)).collect()
     }
 }

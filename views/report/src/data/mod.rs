@@ -233,8 +233,14 @@ impl Report {
 
     /// The folder or S3 prefix that holds its output and files.
     pub(crate) fn artifacts(&self) -> Option<&str> {
-        let of_job = || jobs::artifacts(self.jobs.first()?.status.as_ref()?);
-        self.status.artifacts.as_deref().or_else(of_job)
+        let mut saved = self
+            .jobs
+            .iter()
+            .filter_map(|it| jobs::artifacts(it.status.as_ref()?));
+        let (of_run, of_job) = (self.status.artifacts.as_deref(), saved.next());
+        of_run
+            .filter(|_| of_job.is_some() || self.jobs.is_empty())
+            .or(of_job)
     }
 }
 

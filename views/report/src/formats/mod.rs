@@ -12,6 +12,7 @@ use clap::ValueEnum;
 use itertools::Itertools;
 use serde_json::json;
 
+use crate::data::caveats::is_of_worst_pod;
 use crate::{Report, write_json};
 pub use csv::escape_formula;
 
@@ -85,7 +86,7 @@ impl Format {
             Self::Csv => Ok(csv::write(reports, out)?),
             Self::Junit => writeln!(out, "{}", junit::document(reports)),
             Self::Json => {
-                let items = Vec::from_iter(reports.iter().map(|it| it.object.to_manifest()));
+                let items = Vec::from_iter(reports.iter().map(manifest));
                 if let ([only], false) = (&items[..], is_list) {
                     return write_json(out, only);
                 }
@@ -112,6 +113,22 @@ impl Format {
             _ => out.write_all(&self.render(reports, is_list, secrets)?),
         }
     }
+}
+
+/// The object, with `worstPod` on each result that is only the worst pod's percentile.
+fn manifest(report: &Report) -> serde_json::Value {
+    let mut manifest = report.object.to_manifest();
+    let listed = manifest
+        .pointer_mut("/status/results")
+        .and_then(|it| it.as_array_mut());
+    let results = listed
+        .into_iter()
+        .flatten()
+        .zip(&report.status.summary.results);
+    for (json, _) in results.filter(|it| is_of_worst_pod(it.1)) {
+        json["worstPod"] = true.into();
+    }
+    manifest
 }
 
 fn summaries(reports: &[Report]) -> String {

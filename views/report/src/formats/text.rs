@@ -18,7 +18,12 @@ pub(crate) fn summary(report: &Report) -> String {
     let mut parts = result_sections(&report.spec, &status.summary, &status.judgement);
     let bisection = report.bisection();
     parts.extend((bisection.iter()).map(|it| section(&it.title(), vec![fit_table(it.grid())])));
-    parts.extend(report.caveats().iter().map(|it| wrap(it)));
+    parts.extend(
+        report
+            .caveats()
+            .iter()
+            .map(|it| style(wrap(it)).yellow().to_string()),
+    );
     parts.extend(
         report
             .artifacts()

@@ -84,6 +84,9 @@ pub(super) fn world_of(seed: u64) -> World {
         } else {
             share
         };
+        // Few seeds have the agent, and these are what it is about.
+        let is_favoured = fault.is_of_agent() || matches!(fault, Fault::Hang | Fault::NoResult);
+        let share = if has_agent && is_favoured { 80 } else { share };
         if world.random.percent(share) && !(calm && disturbs) {
             let intensity = world.random.between(1, 3);
             world.enable_fault(fault, intensity, horizon);

@@ -152,6 +152,10 @@ impl<'a> Samples<'a> {
                     });
                     if let Some(at) = *position {
                         rows[at].add(slot.index, value, sample);
+                        // One trial without histograms makes a percentile the worst pod's.
+                        if column.combine == Combine::Max {
+                            rows[at].result.combined.get_or_insert(Combine::Max);
+                        }
                     }
                 }
             }

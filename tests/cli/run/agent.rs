@@ -224,3 +224,13 @@ fn replicas_wait_for_the_last_and_their_percentile_is_merged_or_labelled() {
         );
     }
 }
+
+#[test]
+fn one_trial_without_histograms_labels_the_percentile() {
+    let script = r#"[ {{ benchfold.repetition }} = 1 ] && own='"benchfold_samples": [1]' || own='"p99": 1'
+        echo "{\"latency\": {$own} }""#;
+    let mut step = with(measuring("load", script), json!({"replicas": 2}));
+    step["results"]["combine"] = json!({"*.p99": "max"});
+    let ran = Sandbox::new().run_scenario(json!({"repetitions": 2, "steps": [step]}), &[]);
+    ran.exits(0).prints("worst pod");
+}

@@ -7,6 +7,13 @@ use serde_json::{Value, json};
 use super::agent::writing;
 use super::{Sandbox, manifest, samples, step};
 
+fn list(sandbox: &Sandbox, run: &Value) -> Value {
+    let name = run["metadata"]["name"].as_str().unwrap();
+    sandbox
+        .run(&["artifacts", name, "--artifacts", "kept", "-o", "json"])
+        .json()
+}
+
 fn paths(attempt: &Value) -> Vec<&str> {
     let files = attempt["files"].as_array().unwrap().iter();
     files.map(|it| it["path"].as_str().unwrap()).collect()
@@ -188,15 +195,7 @@ fn what_is_stopped_keeps_its_last_words_and_its_files() {
         .run_scenario(json!({"steps": [server, load]}), &flags)
         .exits(3)
         .json();
-    let list = [
-        "artifacts",
-        run["metadata"]["name"].as_str().unwrap(),
-        "--artifacts",
-        "kept",
-        "-o",
-        "json",
-    ];
-    let listed = sandbox.run(&list).json();
+    let listed = list(&sandbox, &run);
     let [load, server] = [0, 1].map(|it| &listed["attempts"][it]);
     assert_eq!(
         paths(load),
@@ -284,16 +283,8 @@ fn storage_that_fails_loses_no_measurement_and_a_secret_output_is_not_kept() {
         .run_scenario(spec("true", false), &flags)
         .exits(0)
         .json();
-    let list = [
-        "artifacts",
-        run["metadata"]["name"].as_str().unwrap(),
-        "--artifacts",
-        "kept",
-        "-o",
-        "json",
-    ];
     assert_eq!(
-        paths(&sandbox.run(&list).json()["attempts"][0]),
+        paths(&list(&sandbox, &run)["attempts"][0]),
         ["0/files/out/plot"]
     );
 }

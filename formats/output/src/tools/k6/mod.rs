@@ -219,6 +219,15 @@ fn put_ratio(case: &str, value: Option<f64>, of: Option<f64>, sink: &mut MetricS
 }
 
 impl Statistic {
+    fn new(word: &str, value: f64, is_time: bool) -> Self {
+        let word = word.to_owned();
+        Self {
+            word,
+            value,
+            is_time,
+        }
+    }
+
     fn put(&self, sink: &mut MetricSink) {
         let (name, mut kind) = match (latency_statistic(&self.word), &*self.word) {
             (Some((name, kind)), _) => (name.replace("latency", "mean"), kind),

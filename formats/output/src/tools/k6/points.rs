@@ -213,13 +213,7 @@ impl Points {
         for (case, series) in &self.series {
             let (tally, is_time) = (series.tally(), series.is_time);
             let put = |(word, value): (&str, f64), sink: &mut MetricSink| {
-                let word = word.to_owned();
-                Statistic {
-                    word,
-                    value,
-                    is_time,
-                }
-                .put(sink);
+                Statistic::new(word, value, is_time).put(sink);
             };
             match series.kind {
                 Kind::Counter => {
@@ -275,13 +269,7 @@ impl Points {
             for (word, value) in tally.statistics() {
                 if room > 0 && percent_of(word).is_some() && sink.get(word).is_none() {
                     room -= 1;
-                    let word = word.to_owned();
-                    Statistic {
-                        word,
-                        value,
-                        is_time,
-                    }
-                    .put(sink);
+                    Statistic::new(word, value, is_time).put(sink);
                 }
             }
             sink.put_histogram(&tally.histogram);

@@ -107,6 +107,7 @@ fn a_folder_gets_the_output_of_every_attempt_and_the_files_of_those_that_are_sto
     lab.apply_alone(
         lab.step("slow", slow)
             .with("/timeout", "10s")
+            .with("/template/spec/terminationGracePeriodSeconds", 30)
             .with("/artifacts", ["/tmp/trace"]),
     );
     let held = "trap 'echo bye; exit' TERM; touch /tmp/trace /shared/trapped; until false; do sleep 0.3 & wait; done";

@@ -17,7 +17,7 @@ const MAX_TRIES: u32 = 3;
 const RETRY_TIMEOUT: Span = Span::seconds(10);
 const SAVE_TIMEOUT: Span = Span::seconds(600);
 /// How long a cancel waits for a save.
-const STOP_TIMEOUT: Span = Span::seconds(5);
+const STOP_TIMEOUT: Span = Span::seconds(20);
 /// How long a pod may take to stop, beyond its grace period.
 const KUBELET_TIMEOUT: Span = Span::seconds(15);
 

@@ -13,6 +13,9 @@ use crate::{archive, report};
 /// A line then fits into one atomic write to a pipe.
 const CHUNK_BYTES: usize = 3000;
 const MAX_LINE_BYTES: usize = 4096;
+const PADDING_TAG: &str = "padding:";
+/// More than a pipe and a runtime's copy buffers hold.
+const PADDING_BYTES: usize = 160 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) enum FrameKind {
@@ -39,12 +42,22 @@ pub(crate) fn encode(owner: Uid, kind: FrameKind, payload: &[u8]) -> String {
     payload.chunks(CHUNK_BYTES).map(line).collect()
 }
 
+/// One long line that a terminal does not show. Any part of its end may be lost.
+pub(crate) fn padding(owner: Uid) -> String {
+    format!(
+        "{}{PADDING_TAG}{}\n",
+        marker(owner),
+        "\r".repeat(PADDING_BYTES)
+    )
+}
+
 /// Takes the frames out of an output that comes in pieces of any size.
 pub(crate) struct FrameFilter {
     marker: String,
     /// What may be the start of a frame.
     pending: Vec<u8>,
     is_within_line: bool,
+    is_in_padding: bool,
     pub(crate) files: Vec<u8>,
     pub(crate) report: Vec<u8>,
 }
@@ -55,6 +68,7 @@ impl FrameFilter {
             marker: marker(owner),
             pending: Vec::new(),
             is_within_line: false,
+            is_in_padding: false,
             files: Vec::new(),
             report: Vec::new(),
         }
@@ -65,9 +79,21 @@ impl FrameFilter {
         let mut input = std::mem::take(&mut self.pending);
         input.extend_from_slice(bytes);
         let (mut text, mut rest) = (Vec::new(), &input[..]);
-        while let Some(start) = memmem::find(rest, self.marker.as_bytes()) {
+        loop {
+            if self.is_in_padding {
+                let end = memchr(b'\n', rest);
+                self.is_in_padding = end.is_none();
+                rest = end.map_or(&[][..], |end| &rest[end + 1..]);
+            }
+            let Some(start) = memmem::find(rest, self.marker.as_bytes()) else {
+                break;
+            };
             text.extend_from_slice(&rest[..start]);
             rest = &rest[start..];
+            if rest[self.marker.len()..].starts_with(PADDING_TAG.as_bytes()) {
+                self.is_in_padding = true;
+                continue;
+            }
             let line = &rest[..rest.len().min(MAX_LINE_BYTES)];
             let length = match memchr(b'\n', line) {
                 Some(end) if self.take(line[self.marker.len()..end].trim_ascii_end()) => {

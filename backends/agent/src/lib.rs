@@ -26,7 +26,7 @@ use std::process::ExitCode;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use benchfold_events::ProcessReport;
+use benchfold_events::{ProcessReport, Uid};
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::io::ioctl_fionread;
 
@@ -47,8 +47,7 @@ Usage: benchfold-agent install FOLDER
 /// The kubelet cuts a longer termination message.
 const MAX_MESSAGE_BYTES: usize = 4096;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
-/// The time for a runtime to empty its own buffer, which cannot be seen from here.
-const LINGER: Duration = Duration::from_millis(250);
+const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Runs the agent with these arguments, which do not include the program's name.
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
@@ -81,7 +80,7 @@ fn run(command: &[OsString]) -> io::Result<u8> {
     // The exit code matters more than a report that cannot be written, which will be missed.
     send(&config, &files, &report).ok();
     if config.mounts.is_none() {
-        await_drain();
+        drain(config.owner).ok();
     }
     Ok(code)
 }
@@ -104,11 +103,13 @@ fn send(config: &Config, files: &[u8], report: &Report) -> io::Result<()> {
     (frames.split_inclusive('\n')).try_for_each(|line| stdout.write_all(line.as_bytes()))
 }
 
-/// Some versions of containerd drop the output that they have not read when a container ends.
-fn await_drain() {
+/// Some versions of containerd drop the output that they have not read when a container ends. Their
+/// buffers cannot be seen from here, so padding pushes all else through them.
+fn drain(owner: Uid) -> io::Result<()> {
+    io::stdout().write_all(frame::padding(owner).as_bytes())?;
     let since = Instant::now();
-    while ioctl_fionread(io::stdout()).is_ok_and(|it| it > 0) && since.elapsed() < DRAIN_TIMEOUT {
-        sleep(LINGER / 25);
+    while ioctl_fionread(io::stdout())? > 0 && since.elapsed() < DRAIN_TIMEOUT {
+        sleep(DRAIN_POLL_INTERVAL);
     }
-    sleep(LINGER);
+    Ok(())
 }

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::ContainerReader;
-use crate::frame::{FrameFilter, FrameKind, encode};
+use crate::frame::{FrameFilter, FrameKind, encode, padding};
 use crate::report::Report;
 
 fn uid(number: u32) -> Uid {
@@ -25,7 +25,7 @@ proptest! {
         // Another pod's frame, and a line that only begins as ours do, are the tool's own text.
         let damaged = encode(uid(1), FrameKind::Files, b"x").replace("eA", "e!");
         let own = encode(uid(2), FrameKind::Files, b"other") + &damaged + &before;
-        let stream = own.clone() + &encode(uid(1), FrameKind::Files, &payload) + &after;
+        let stream = own.clone() + &encode(uid(1), FrameKind::Files, &payload) + &padding(uid(1)) + &after;
         let mut filter = FrameFilter::new(uid(1));
         let mut text = Vec::from_iter(stream.as_bytes().chunks(size).flat_map(|it| filter.feed(it)));
         text.extend(filter.finish());

@@ -94,6 +94,11 @@ impl World {
             let saved = self.history.saved.get(name).copied();
             let is_true = files.is_none_or(|it| it <= saved.unwrap_or(0));
             Invariant::Explained.require(is_true, format_args!("claims artifacts of {name}"))?;
+            match (reason, files) {
+                (Some(_), Some(1..)) => self.history.cover("saved failure"),
+                (None, Some(0)) => self.history.cover("measured without artifacts"),
+                _ => {}
+            }
             let pods = || self.history.pods_of(uid);
             let has_run = matches!(reason, None | Some(Reason::NoResult | Reason::OOMKilled));
             // A Job removes the other pods of one that fails.
@@ -118,11 +123,6 @@ impl World {
                 may_fail || files > Some(0),
                 format_args!("has lost the output of {name}"),
             )?;
-            match (reason, files) {
-                (Some(_), Some(1..)) => self.history.cover("saved failure"),
-                (None, Some(0)) => self.history.cover("measured without artifacts"),
-                _ => {}
-            }
         }
         Ok(())
     }

@@ -243,11 +243,18 @@ fn the_capacity_example_measures_a_server_pod() {
     assert!(run.samples("GET/p99").len() >= 2);
 }
 
+/// It counts whole megabytes for 200 ms. A pod that other tests starve of the processor moves none.
 #[test]
 #[ignore = "needs a cluster"]
-fn the_quickstart_and_fio_examples_run_in_pods() {
+fn on_an_idle_node_the_quickstart_runs_in_pods() {
     let lab = Lab::new();
     assert_measured(&example(&lab, "quickstart", BUSYBOX, &[]), "MB/s", 4);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_fio_example_runs_in_pods() {
+    let lab = Lab::new();
     let short = ["runtime=100ms", "size=4m", "direct=0"];
     let run = example(&lab, "fio", &cluster::image_of("fio"), &short);
     assert_measured(&run, "disk/read/iops", 6);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use benchfold_events::{AlertState, short_commit};
 use benchfold_report::quantity::{Quantity, percent};
 use benchfold_report::{Exit, Table};
-use benchfold_results::{Alert, Alerts, Filter, Location, Series, ShiftVerdict, Store};
+use benchfold_results::{Alert, Alerts, Location, Series, ShiftVerdict, Store};
 use benchfold_text::safe_line;
 use chrono::Utc;
 use itertools::Itertools;
@@ -94,11 +94,10 @@ impl Args {
 
 impl SettleArgs {
     fn settle(self, location: &Location, state: AlertState) -> Result<Exit> {
-        let mut alerts = Store::open_to_write(location)?.write(Utc::now(), |writer| {
+        let alerts = Store::open_to_write(location)?.write(Utc::now(), |writer| {
             writer.settle(&self.id, state, self.note.as_deref())?;
-            writer.reader().alerts(&Filter::default(), true)
+            writer.reader().alerts_with_id(&self.id)
         })?;
-        alerts.retain(|it| it.id == self.id);
         let text = alerts.iter().map(describe).join("\n\n");
         self.output.print(&json!({ "alerts": alerts }), text)?;
         Ok(Exit::Success)
@@ -136,14 +135,7 @@ fn text(Alerts { alerts, stale }: &Alerts, all: bool) -> String {
 }
 
 fn describe(alert: &Alert) -> String {
-    let what = match (alert.verdict, alert.gradual) {
-        (ShiftVerdict::Regression, false) => "regression",
-        (ShiftVerdict::Regression, true) => "slow regression",
-        (ShiftVerdict::Improvement, false) => "improvement",
-        (ShiftVerdict::Improvement, true) => "slow improvement",
-        (ShiftVerdict::Inconclusive, false) => "shift of unknown direction",
-        (ShiftVerdict::Inconclusive, true) => "creep of unknown direction",
-    };
+    let what = alert.kind();
     let [good, bad] = [&alert.last_good, &alert.first_bad].map(|it| short_commit(it));
     let mut lines = vec![
         format!("{}  {}: {what} in {}", alert.id, alert.state, alert.scope),

@@ -7,8 +7,10 @@ use benchfold_events::{
 use serde::Serialize;
 
 use crate::error::{Result, StoreError};
-use crate::model::{Alert, Filter, MovedSeries, Position, Series, ShiftVerdict};
-use crate::reader::{Reader, joined_environment};
+use crate::model::{
+    Alert, Filter, MovedSeries, Position, Series, ShiftVerdict, joined_environment,
+};
+use crate::reader::Reader;
 use crate::rows::{AlertRow, Edges, SeriesRow, ShiftCause, ShiftRow};
 
 /// The answer of `alerts`, and of its route.
@@ -126,6 +128,19 @@ impl Reader<'_> {
             })
         });
         Ok(changes.collect())
+    }
+
+    /// The alert with this id. One whose series were moved to several scopes is in each.
+    pub fn alerts_with_id(&self, id: &str) -> Result<Vec<Alert>> {
+        let (rows, scopes) = (
+            AlertRow::with_id(self.database, id)?,
+            self.scopes(&Filter::default())?,
+        );
+        let found = scopes.iter().filter_map(|(scope, id)| {
+            let row = rows.iter().find(|it| it.scope_id == *id)?;
+            Some(self.alert(scope, row.clone()))
+        });
+        found.collect()
     }
 
     /// The alert with this id, as a Scenario's status would show it.

@@ -1,6 +1,9 @@
 //! The answer of `history show`, and of its route.
 
+use std::collections::HashMap;
+
 use benchfold_events::Time;
+use itertools::Itertools;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 
@@ -24,6 +27,8 @@ pub struct SeriesList<'a> {
     pub all: Vec<Series>,
     reader: &'a Reader<'a>,
     last: Option<u32>,
+    /// The place of each Run's artifacts.
+    artifacts: HashMap<String, String>,
 }
 
 impl<'a> Reader<'a> {
@@ -42,9 +47,18 @@ impl<'a> Reader<'a> {
         }
         let mut gaps = self.gaps(filter)?;
         gaps.retain(|gap| pattern.is_none() || all.iter().any(|it| it.scope == gap.scope));
-        let reader = self;
+        let scopes = all.iter().map(|it| it.scope_id).dedup();
+        let artifacts = scopes
+            .map(|it| self.artifacts(it))
+            .flatten_ok()
+            .try_collect()?;
         Ok(History {
-            series: SeriesList { all, reader, last },
+            series: SeriesList {
+                all,
+                reader: self,
+                last,
+                artifacts,
+            },
             gaps,
         })
     }
@@ -53,7 +67,12 @@ impl<'a> Reader<'a> {
 impl SeriesList<'_> {
     /// The selected points of one of the series.
     pub fn points(&self, series: &Series) -> Result<Vec<Point>> {
-        self.reader.points(series, self.last)
+        let mut points = self.reader.points(series, self.last)?;
+        for point in &mut points {
+            let places = point.runs.iter().filter_map(|it| self.artifacts.get(it));
+            point.artifacts = places.cloned().collect();
+        }
+        Ok(points)
     }
 }
 

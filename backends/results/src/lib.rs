@@ -14,6 +14,7 @@ mod analysis;
 mod backend;
 mod baseline;
 mod bisections;
+mod browse;
 mod database;
 mod edit;
 mod error;
@@ -38,13 +39,14 @@ mod writer;
 
 pub use alerts::Alerts;
 pub use backend::WithStore;
+pub use browse::{Commit, ScopeSummary, Shift};
 pub use edit::IfTaken;
 pub use error::StoreError;
 pub use history::{History, SeriesList};
 pub use location::Location;
 pub use model::{
     Added, Alert, Digest, Environment, Filter, Gap, Measurement, MovedSeries, NewSeries, Origin,
-    Point, Position, Series, ShiftVerdict,
+    Point, Position, ScopeId, Series, SeriesId, ShiftVerdict, StoredRun, joined_environment,
 };
 pub use reader::Reader;
 pub use runs::RunContext;

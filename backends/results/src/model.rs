@@ -23,17 +23,36 @@ pub(crate) fn join_facts(facts: impl Iterator<Item = (EnvironmentKey, String)>) 
     joined.collect()
 }
 
+/// The environment of several measurements. Where they differ, their values are listed.
+pub fn joined_environment<'a>(all: impl Iterator<Item = &'a Measurement>) -> Environment {
+    let environments = all.map(|it| &it.origin.environment).dedup();
+    join_facts(environments.flat_map(Clone::clone))
+}
+
+/// Identifies a scope within one store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct ScopeId(pub i64);
+
+/// Identifies a series within one store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct SeriesId(pub i64);
+
 /// A commit's time in microseconds. No other commit of its scope has the same.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Position(pub(crate) i64);
 
 impl Position {
+    /// Since 1970.
+    pub fn micros(self) -> i64 {
+        self.0
+    }
+
     pub(crate) fn exact_time(self) -> Time {
         Time::from_timestamp_micros(self.0).unwrap_or_default()
     }
 
     /// Without the microseconds that only break ties.
-    pub(crate) fn time(self) -> Time {
+    pub fn time(self) -> Time {
         self.exact_time().trunc_subsecs(3)
     }
 }
@@ -191,15 +210,28 @@ pub struct Series {
     pub control: bool,
     /// How many points it has.
     pub point_count: u64,
+    /// The value of its last point.
+    #[serde(skip)]
+    pub last_value: f64,
     /// When it was last measured.
     pub reported_at: Time,
     /// Whether it has stopped reporting.
     pub stale: bool,
 }
 
+impl Series {
+    /// Its id in this store.
+    pub fn id(&self) -> SeriesId {
+        SeriesId(self.id)
+    }
+}
+
 /// A series' samples at one commit.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Point {
+    /// The commit's position.
+    #[serde(skip)]
+    pub position: Position,
     /// The commit.
     pub commit: String,
     /// The commit's time.
@@ -240,13 +272,17 @@ pub struct Gap {
 
 /// A Run that the store has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct StoredRun {
+pub struct StoredRun {
     pub(crate) uid: String,
-    pub(crate) name: String,
-    pub(crate) reason: Option<String>,
-    pub(crate) message: String,
+    /// As `NAMESPACE/NAME`.
+    pub name: String,
+    /// Why it failed or was stopped, if it is a gap.
+    pub reason: Option<String>,
+    /// Its message, without what that quotes from a spec or an output.
+    pub message: String,
+    /// Where it kept its output and files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) artifacts: Option<String>,
+    pub artifacts: Option<String>,
 }
 
 /// A lasting change at one commit, in one or more series.
@@ -286,6 +322,25 @@ pub struct Alert {
     pub raised_at: Time,
     /// When a person settled it.
     pub settled_at: Option<Time>,
+}
+
+impl Alert {
+    /// What it is, as in `slow regression`.
+    pub fn kind(&self) -> &'static str {
+        match (self.verdict, self.gradual) {
+            (ShiftVerdict::Regression, false) => "regression",
+            (ShiftVerdict::Regression, true) => "slow regression",
+            (ShiftVerdict::Improvement, false) => "improvement",
+            (ShiftVerdict::Improvement, true) => "slow improvement",
+            (ShiftVerdict::Inconclusive, false) => "shift of unknown direction",
+            (ShiftVerdict::Inconclusive, true) => "creep of unknown direction",
+        }
+    }
+
+    /// Whether it is neither settled nor for the better.
+    pub fn needs_a_person(&self) -> bool {
+        self.verdict.needs_a_person(self.state)
+    }
 }
 
 /// How one series of an alert moved.
@@ -331,6 +386,10 @@ pub enum ShiftVerdict {
 }
 
 impl ShiftVerdict {
+    pub(crate) fn needs_a_person(self, state: AlertState) -> bool {
+        state.is_unresolved() && self != Self::Improvement
+    }
+
     /// The verdict on a change that is not zero.
     pub fn of(change: f64, better: Option<Better>) -> Self {
         match better.map(|better| (change > 0.0) == (better == Better::Lower)) {

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use benchfold_events::{MIN_HASH_DIGITS, Scope, Span, Time, glob_matches, is_same_commit};
 use itertools::Itertools;
 
-use crate::database::Database;
+use crate::database::{Database, Row};
 use crate::error::Result;
 use crate::model::{
-    Digest, Environment, Filter, Gap, Measurement, Origin, Point, Position, Series, join_facts,
+    Digest, Filter, Gap, Measurement, Origin, Point, Position, Series, joined_environment,
 };
 use crate::rows::{SeriesRow, median};
 
@@ -18,6 +18,9 @@ const STALE_MIN_POINTS: i64 = 5;
 /// this many commits.
 const STALE_MIN_SILENCE: Span = Span::seconds(3 * 86_400);
 const STALE_MIN_COMMITS: i64 = 5;
+
+/// What [`read_measurement`] reads.
+pub(crate) const MEASUREMENT_COLUMNS: &str = "m.time, m.digest, m.samples, m.run, e.facts";
 
 /// A transaction that reads.
 pub struct Reader<'a> {
@@ -134,14 +137,15 @@ impl Reader<'_> {
                 threshold: row.threshold,
                 control: row.control,
                 point_count: row.points as u64,
+                last_value: row.last_value,
                 reported_at: Position(row.reported_at).time(),
             }));
         }
         Ok(all)
     }
 
-    /// A series' `last` points, or all, oldest first.
-    pub(crate) fn points(&self, series: &Series, last: Option<u32>) -> Result<Vec<Point>> {
+    /// A series' `last` points, or all, oldest first and without their artifacts.
+    pub fn points(&self, series: &Series, last: Option<u32>) -> Result<Vec<Point>> {
         let first = "SELECT time FROM benchfold_points WHERE series_id = $1
             ORDER BY time DESC LIMIT 1 OFFSET $2";
         let from = match last {
@@ -153,27 +157,18 @@ impl Reader<'_> {
         };
         let span = [from.unwrap_or(i64::MIN), i64::MAX];
         let all = self.measurements(series.scope_id, series.id, span)?;
-        let sql = "SELECT name, artifacts FROM benchfold_runs
-            WHERE scope_id = $1 AND time >= $2 AND artifacts IS NOT NULL";
-        let places = self
-            .database
-            .query(sql, &[&series.scope_id, &span[0]], |row| {
-                Ok((row.get(0)?, row.get(1)?))
-            })?;
-        let places = HashMap::<String, String>::from_iter(places);
         let point = |of_commit: &[(String, Measurement)]| {
             let each = || of_commit.iter().map(|(_, it)| it);
             let samples = Vec::from_iter(each().flat_map(|it| it.samples.iter().copied()));
             let (commit, first) = &of_commit[0];
             Point {
+                position: first.position,
                 commit: commit.clone(),
                 time: first.position.time(),
                 value: median(&samples),
                 samples,
                 runs: each().filter_map(|it| it.origin.run.clone()).collect(),
-                artifacts: each()
-                    .filter_map(|it| places.get(it.origin.run.as_ref()?).cloned())
-                    .collect(),
+                artifacts: Vec::new(),
                 environment: joined_environment(each()),
             }
         };
@@ -187,28 +182,25 @@ impl Reader<'_> {
         series_id: i64,
         [from, to]: [i64; 2],
     ) -> Result<Vec<(String, Measurement)>> {
-        let sql = "SELECT c.name, m.time, m.digest, m.samples, m.run, e.facts
-            FROM benchfold_measurements m
+        let sql = format!(
+            "SELECT {MEASUREMENT_COLUMNS}, c.name FROM benchfold_measurements m
             JOIN benchfold_commits c ON c.scope_id = $1 AND c.time = m.time
             LEFT JOIN benchfold_environments e ON e.id = m.environment_id
-            WHERE m.series_id = $2 AND m.time >= $3 AND m.time <= $4 ORDER BY m.time, m.number";
+            WHERE m.series_id = $2 AND m.time >= $3 AND m.time <= $4 ORDER BY m.time, m.number"
+        );
         self.database
-            .query(sql, &[&scope_id, &series_id, &from, &to], |row| {
-                let facts = row
-                    .get::<Option<String>>(5)?
-                    .map(|it| serde_json::from_str(&it));
-                let origin = Origin {
-                    run: row.get(4)?,
-                    environment: facts.transpose()?.unwrap_or_default(),
-                };
-                let measurement = Measurement {
-                    position: Position(row.get(1)?),
-                    digest: Digest(row.get(2)?),
-                    samples: serde_json::from_str(&row.get::<String>(3)?)?,
-                    origin: origin.into(),
-                };
-                Ok((row.get(0)?, measurement))
+            .query(&sql, &[&scope_id, &series_id, &from, &to], |row| {
+                Ok((row.get(5)?, read_measurement(&row)?))
             })
+    }
+
+    /// Where each Run of a scope keeps its artifacts.
+    pub(crate) fn artifacts(&self, scope_id: i64) -> Result<HashMap<String, String>> {
+        let sql = "SELECT name, artifacts FROM benchfold_runs WHERE scope_id = $1 AND artifacts IS NOT NULL";
+        let places = self
+            .database
+            .query(sql, &[&scope_id], |row| Ok((row.get(0)?, row.get(1)?)));
+        places.map(HashMap::from_iter)
     }
 
     /// The Runs that gave no result or not all, by scope and then oldest first.
@@ -251,6 +243,18 @@ fn is_stale(series: &SeriesRow, newest: &[i64], now: Time) -> bool {
             || missed == STALE_MIN_COMMITS && newest[0].saturating_sub(series.last_time) > usual)
 }
 
-pub(crate) fn joined_environment<'a>(all: impl Iterator<Item = &'a Measurement>) -> Environment {
-    join_facts(all.flat_map(|it| it.origin.environment.clone()))
+pub(crate) fn read_measurement(row: &Row) -> Result<Measurement> {
+    let facts = row
+        .get::<Option<String>>(4)?
+        .map(|it| serde_json::from_str(&it));
+    let origin = Origin {
+        run: row.get(3)?,
+        environment: facts.transpose()?.unwrap_or_default(),
+    };
+    Ok(Measurement {
+        position: Position(row.get(0)?),
+        digest: Digest(row.get(1)?),
+        samples: serde_json::from_str(&row.get::<String>(2)?)?,
+        origin: origin.into(),
+    })
 }

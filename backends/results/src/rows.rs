@@ -369,7 +369,7 @@ impl AlertRow {
     }
 
     pub(crate) fn needs_a_person(&self) -> bool {
-        self.state.is_unresolved() && self.verdict != ShiftVerdict::Improvement
+        self.verdict.needs_a_person(self.state)
     }
 
     /// Its state while its series have not recovered, and no person has settled it.

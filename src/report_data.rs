@@ -15,7 +15,7 @@ use crate::source::RecordSource;
 /// Restores the checks that a Run's status leaves out, using its Analysis and Profile. A user who
 /// may not read those still gets a report, which counts the missing checks.
 pub(crate) fn fetch_checks(flags: &ClusterFlags, report: &mut Report) {
-    if report.may_lack_checks() {
+    if report.needs_analysis() {
         let (cluster, namespace) = (flags.connect().ok(), report.meta().namespace.clone());
         let list = |kind| cluster.as_ref()?.list(kind, &namespace, "").ok();
         let related = [Kind::Analysis, Kind::Profile].into_iter().filter_map(list);

@@ -27,8 +27,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit> {
-        let judgement = judge_values(&criteria::read(&self.file)?, &read_values(&self.values)?);
-        let text = text::verdict_section(&judgement).unwrap_or_default();
+        let criteria = criteria::read(&self.file)?;
+        let judgement = judge_values(&criteria, &read_values(&self.values)?);
+        let text = text::verdict_section(&judgement, &criteria.objectives).unwrap_or_default();
         self.output.print(&judgement, text)?;
         Ok(verdict::exit(&judgement))
     }

@@ -21,6 +21,7 @@ mod replay;
 mod report;
 mod run;
 mod simulate;
+mod site;
 mod ui;
 mod what_if;
 
@@ -42,8 +43,10 @@ pub(crate) enum Command {
     Report(report::Args),
     /// List or fetch a Run's raw output and files
     Artifacts(artifacts::Args),
-    /// Show a log as a web page, with plots and time travel
+    /// Show a log or a history as web pages, with plots and time travel
     Ui(ui::Args),
+    /// Write the history's pages as static files
+    Site(site::Args),
     /// Check a file, and show what would run
     Plan(plan::Args),
     /// Show how long a file would take, and what faults would do to it; runs nothing
@@ -94,6 +97,7 @@ impl Command {
             Self::Report(command) => command.execute(),
             Self::Artifacts(command) => command.execute(),
             Self::Ui(command) => command.execute(),
+            Self::Site(command) => command.execute(),
             Self::Completions(command) => command.execute(),
             Self::Parse(command) => command.execute(),
             Self::Analyze(command) => command.execute(),

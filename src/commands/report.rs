@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{FieldError, Kind, Object, Run, keys};
 use benchfold_report::history::MAX_EARLIER_RUNS;
-use benchfold_report::{Exit, Format, Report, Secrets, history_name};
+use benchfold_report::{Exit, Format, Report, Secrets, View, history_name};
 use benchfold_web::ObjectHistory;
 
 use crate::failure::{Failure, Result};
@@ -23,6 +23,7 @@ use crate::report_data::{fetch_checks, index_log, list_runs, runs_before};
 Examples:
   benchfold report ./log -o html > report.html
   benchfold report run/gate-7-3f9a2 ./log -o csv
+  benchfold report ./log --metric '*/p99' --statistic median --columns build
   benchfold report scenario/gate -n perf -o markdown"
 )]
 pub(crate) struct Args {
@@ -35,6 +36,8 @@ pub(crate) struct Args {
     output: Format,
     #[command(flatten)]
     secrets: Secrets,
+    #[command(flatten)]
+    view: View,
     #[command(flatten, next_help_heading = "In a cluster")]
     cluster: ClusterFlags,
 }
@@ -50,7 +53,7 @@ impl Args {
             return Err(Failure::bad_input(cause));
         }
         let wanted = RunSelector(wanted);
-        let report = match sources {
+        let mut report = match sources {
             [] => self.read_from_cluster(&wanted)?,
             _ if self.cluster.selects_cluster() => {
                 let cause = "--kubeconfig and --context name a cluster, so they take no SOURCE";
@@ -58,6 +61,7 @@ impl Args {
             }
             _ => self.read_from_log(&wanted, sources)?,
         };
+        report.select(&self.view).map_err(Failure::bad_input)?;
         let exit = report.exit();
         print_reports(self.output, &[report], false, self.secrets).map(|()| exit)
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use benchfold_events::json::items;
 use benchfold_events::{History, Run};
-use benchfold_report::{Exit, Format, Report, Secrets};
+use benchfold_report::{Exit, Format, Report, Secrets, View};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -51,6 +51,8 @@ pub(crate) struct Args {
     report: Vec<ReportFile>,
     #[command(flatten)]
     secrets: Secrets,
+    #[command(flatten)]
+    view: View,
     /// Store a local run's results in this SQLite file or PostgreSQL URL [env: BENCHFOLD_STORE]
     #[arg(long, value_name = "FILE|URL", help_heading = "History")]
     store: Option<PathBuf>,
@@ -73,6 +75,10 @@ impl Args {
             let mut report = tracker.into_report(earlier.unwrap_or_default())?;
             if !self.is_local() {
                 report_data::fetch_checks(&self.cluster, &mut report);
+            }
+            // The work is done, so a typo must not cost its results.
+            if let Err(cause) = report.select(&self.view) {
+                output::note(format_args!("warning: {cause}"));
             }
             Some(report)
         };

@@ -1,13 +1,14 @@
-//! `benchfold ui`: the web page, for any SOURCE.
+//! `benchfold ui`: the web pages, for any SOURCE and any store.
 
 use std::path::PathBuf;
 
+use benchfold_files::Record;
 use benchfold_report::Exit;
 use benchfold_results::Store;
-use benchfold_web::{Site, routes};
+use benchfold_web::{ServedStore, Site, routes};
 
 use crate::failure::{Failure, Result};
-use crate::flags::history::{STORE_VARIABLE, optional_store};
+use crate::flags::history::{CommitUrlFlag, STORE_VARIABLE, optional_store};
 use crate::flags::listen::{Authentication, ListenFlags};
 use crate::source::SourceArgs;
 use crate::terminal::{output, signals};
@@ -28,9 +29,11 @@ const RECORDS_BETWEEN_NOTES: u64 = 200_000;
 pub(crate) struct Args {
     #[command(flatten)]
     source: SourceArgs,
-    /// Also serve this results store, as JSON at /api/history and /api/alerts
+    /// Show this results store: its series, plots and alerts
     #[arg(long, value_name = "FILE|URL", env = STORE_VARIABLE, hide_env_values = true)]
     store: Option<PathBuf>,
+    #[command(flatten)]
+    commit_url: CommitUrlFlag,
     #[command(flatten)]
     listen: ListenFlags,
 }
@@ -44,16 +47,17 @@ impl Args {
             .is_given()
             .then(|| self.source.open())
             .transpose()?;
-        let site = source
-            .as_ref()
-            .map_or_else(Site::empty, |it| Site::from_header(&it.header));
+        let store = store.map(|it| ServedStore::new(it, self.commit_url.commit_url));
+        let site = source.as_ref().map(|it| Site::from_header(&it.header));
+        let add = |record: &Record| site.iter().for_each(|it| it.add(record));
+        let set_live = |is_live| site.iter().for_each(|it| it.set_live(is_live));
         let listener = self.listen.bind(Authentication::Token)?;
         let listener =
             listener.ok_or_else(|| Failure::bad_input("`ui` has to listen somewhere"))?;
         let (mut count, origin, url) = (0u64, listener.origin(), listener.url());
         for record in source.iter().flat_map(|it| it.records()) {
             match record {
-                Ok(record) => site.add(&record),
+                Ok(record) => add(&record),
                 Err(failure) if count == 0 => return Err(failure),
                 // Show the records before the damage: they are probably what the user came for.
                 Err(failure) => output::note(format_args!("warning: {}", failure.message)),
@@ -63,7 +67,7 @@ impl Args {
                 output::note(format_args!("{count} records read"));
             }
         }
-        site.set_live(source.iter().any(|it| it.is_live()));
+        set_live(source.iter().any(|it| it.is_live()));
         listener
             .serve(routes(site.clone(), store), std::future::pending())
             .map_err(|error| Failure::failed(format!("cannot serve {origin}: {error}")))?;
@@ -74,11 +78,11 @@ impl Args {
         output::print(&url)?;
         for record in live.iter().flat_map(|source| source.read(true)) {
             match record {
-                Ok(record) => site.add(&record),
+                Ok(record) => add(&record),
                 Err(failure) => output::note(format_args!("warning: {}", failure.message)),
             }
         }
-        site.set_live(false);
+        set_live(false);
         loop {
             std::thread::park();
         }

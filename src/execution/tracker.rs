@@ -113,7 +113,7 @@ impl Tracker {
         match (self.run, self.analysis) {
             (Some(run), _) => {
                 let mut report = Report::from_run(*run, jobs.collect(), earlier);
-                if report.may_lack_checks() {
+                if report.needs_analysis() {
                     report.restore_checks(self.run_analysis);
                 }
                 Some(report)

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use benchfold_events::{History, Time};
 use benchfold_results::{Filter, Location};
+use benchfold_web::CommitUrl;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
 use crate::checkout;
@@ -40,6 +41,14 @@ pub(crate) fn optional_store(argument: Option<&Path>) -> Result<Option<Location>
 pub(crate) fn store_or_variable(argument: Option<&Path>) -> Result<Option<Location>> {
     let variable = std::env::var_os(STORE_VARIABLE).filter(|it| !it.is_empty());
     optional_store(argument.or(variable.as_deref().map(Path::new)))
+}
+
+#[derive(clap::Args)]
+pub(crate) struct CommitUrlFlag {
+    /// Link each commit to this address and its name, as in https://example.com/team/cache/commit/
+    #[arg(long, value_name = "URL", env = "BENCHFOLD_COMMIT_URL")]
+    #[allow(rustdoc::bare_urls, reason = "this is the flag's help")]
+    pub(crate) commit_url: Option<CommitUrl>,
 }
 
 /// Selects series.

@@ -1,6 +1,6 @@
 //! The flags that say where a report goes, and what it may show.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use benchfold_report::{Format, Report, Secrets};
@@ -20,9 +20,9 @@ pub(crate) fn print_reports(
     output::to_stdout(|out| format.print(out, reports, is_list, secrets))
 }
 
-/// Prints the reports' caveats as warnings for CSV, the only format that cannot hold them.
+/// Prints the reports' caveats as warnings for CSV, which cannot hold them.
 fn print_caveats(format: Format, reports: &[Report]) {
-    if format == Format::Csv {
+    if matches!(format, Format::Csv | Format::SummaryCsv) {
         for caveat in reports.iter().flat_map(Report::caveats) {
             output::note(format_args!("warning: {caveat}"));
         }
@@ -42,9 +42,10 @@ impl FromStr for ReportFile {
     fn from_str(text: &str) -> Result<Self, String> {
         let named = text.split_once('=');
         let named = named.and_then(|(name, path)| Some((Format::from_str(name, true).ok()?, path)));
-        let extension = Path::new(text).extension().and_then(|it| it.to_str());
+        // The longest ending comes first, as in `gate.summary.csv`.
+        let mut endings = text.match_indices('.').map(|(at, _)| &text[at + 1..]);
         let (format, path) = named
-            .or_else(|| Some((Format::from_extension(extension?)?, text)))
+            .or_else(|| Some((endings.find_map(Format::from_extension)?, text)))
             .ok_or(
                 "expected a file that ends in .html, .md, .csv, .xml, .json or .txt, or \
                  FORMAT=FILE, such as markdown=comment",

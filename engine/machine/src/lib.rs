@@ -66,7 +66,7 @@ pub use history::{
 pub use judge::Reference;
 pub use judge::margin::is_steering;
 pub use judge::objective::{good_direction, resolution};
-pub use judge::region::bounds as target_bounds;
+pub use judge::region::{bounds as target_bounds, missed_bound};
 pub use judge::scoring::judge_values;
 pub use profile::declared::check_profile;
 pub use run::summarise;

@@ -8,7 +8,7 @@ use benchfold_log::{LogView, PostgresLog, SledLog};
 use benchfold_machine::Controller;
 use benchfold_metrics::{LoopMetrics, Monitor};
 use benchfold_results::Location;
-use benchfold_web::Server;
+use benchfold_web::{CommitUrl, ServedStore, Server};
 
 use super::action_logger::ActionLogger;
 use super::log_waiter::LogWaiter;
@@ -53,6 +53,7 @@ impl ControllerLog for PostgresLog {
 /// One period of leadership. Without leader election, it is the life of the process.
 pub(super) struct LeaderTerm<'a> {
     pub(super) listen: &'a ListenFlags,
+    pub(super) commit_url: Option<&'a CommitUrl>,
     pub(super) store: Option<&'a Location>,
     pub(super) leadership: Option<&'a Leadership<'a>>,
     pub(super) monitor: &'a Monitor,
@@ -96,7 +97,10 @@ impl LeaderTerm<'_> {
             return Ok(None);
         };
         let (origin, url) = (listener.origin(), listener.url());
-        let server = Server::start(listener, log.view(), self.store.cloned())
+        let store = self
+            .store
+            .map(|it| ServedStore::new(it.clone(), self.commit_url.cloned()));
+        let server = Server::start(listener, log.view(), store)
             .map_err(|error| Failure::failed(format!("cannot serve {origin}: {error}")))?;
         log.advertise(&url)?;
         tracing::info!("serving the web page and the log at {url}");

@@ -25,7 +25,7 @@ use chrono::Utc;
 use crate::failure::{Failure, Result};
 use crate::flags::artifacts::{self, ArtifactFlags};
 use crate::flags::cluster::{self, ClusterFlags};
-use crate::flags::history::{STORE_VARIABLE, optional_store};
+use crate::flags::history::{CommitUrlFlag, STORE_VARIABLE, optional_store};
 use crate::flags::listen::{self, ListenFlags};
 use crate::flags::policy::PolicyFlags;
 use crate::flags::retention::RetentionFlags;
@@ -64,6 +64,8 @@ pub(crate) struct Args {
     retention: RetentionFlags,
     #[command(flatten)]
     listen: ListenFlags,
+    #[command(flatten)]
+    commit_url: CommitUrlFlag,
     /// Serve /metrics, /healthz and /readyz here, and nothing else
     #[arg(long, value_name = "ADDR", value_parser = listen::parse_address)]
     metrics_listen: Option<SocketAddr>,
@@ -149,6 +151,7 @@ impl Args {
         monitor.set_leader();
         let term = LeaderTerm {
             listen: &self.listen,
+            commit_url: self.commit_url.commit_url.as_ref(),
             store,
             leadership: leadership.as_ref(),
             monitor: &monitor,

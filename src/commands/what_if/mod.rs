@@ -15,7 +15,7 @@ use benchfold_events::{
 };
 use benchfold_files::Record;
 use benchfold_machine::{Controller, Reference, rejudge_run, summarise};
-use benchfold_report::{Exit, Report, text, verdict};
+use benchfold_report::{Exit, Judged, Report, text, verdict};
 
 use crate::failure::{Failure, Result};
 use crate::flags::artifacts::ARTIFACTS_VARIABLE;
@@ -137,8 +137,8 @@ impl Args {
         let criteria = criteria.or_else(|| analysis.as_ref()?.status.as_ref()?.criteria.clone());
         let (analysis, profile) = (analysis.as_ref(), recorded.profile.as_ref());
         let reference = Reference::of(&run, profile, recorded.baselines.as_deref());
-        let judge = |criteria| rejudge_run(&criteria, &run, &summary.results, analysis, reference);
-        let judgement = criteria.map(judge).transpose();
+        let judge = |criteria| rejudge_run(criteria, &run, &summary.results, analysis, reference);
+        let judgement = criteria.as_ref().map(judge).transpose();
         let judgement = judgement.map_err(Failure::bad_input)?.unwrap_or_default();
         exit = exit.worst(verdict::exit(&judgement));
 
@@ -165,12 +165,18 @@ impl Args {
             return output::print_json(&Object::Run(Box::new(run)).to_manifest()).map(|()| exit);
         }
         let recorded = status.judgement.verdict;
-        let mut parts = text::result_sections(spec, &summary, &judgement);
+        let objectives = &criteria.unwrap_or_default().objectives;
+        let mut parts = text::result_sections(Judged {
+            spec,
+            summary: &summary,
+            judgement: &judgement,
+            objectives,
+        });
         if run_exit != Exit::Success {
             let report = Report::from_run(run, jobs, Vec::new());
             parts.extend(text::outcome_sections(&report));
         }
-        parts.extend(text::verdict_section(&judgement));
+        parts.extend(text::verdict_section(&judgement, objectives));
         parts.extend(recorded.map(|verdict| format!("The recorded verdict was {verdict}.")));
         output::print(parts.join("\n\n")).map(|()| exit)
     }

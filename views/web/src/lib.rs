@@ -1,7 +1,10 @@
-//! The read-only web page, the server that offers it with a running controller's log, and the
-//! client that reads that log.
+//! The read-only web pages of a log and of a results store, the server that offers them with a running
+//! controller's log, and the client that reads that log.
 
+mod assets;
 mod client;
+mod frame;
+mod history;
 mod log_index;
 mod pages;
 mod server;
@@ -12,8 +15,9 @@ mod token;
 use std::fmt::Display;
 
 pub use client::RemoteLog;
+pub use history::{CommitUrl, HistoryOptions, Written, write_site};
 pub use log_index::{LogIndex, LogState, ObjectHistory, ObjectState};
-pub use pages::{Site, routes};
+pub use pages::{ServedStore, Site, routes};
 pub use server::{Listener, Server, spawn};
 pub use token::Token;
 

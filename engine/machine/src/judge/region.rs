@@ -1,6 +1,8 @@
 //! Regions of bad values, such as `greaterThan` or `notInRange`, and where a value lies in them.
 
-use benchfold_events::{Better, Bounds, FixedValue, Quantity, Region, Unit, ValueRange};
+use benchfold_events::{
+    Better, Bounds, Check, FixedValue, Grade, Quantity, Region, Unit, ValueRange,
+};
 use itertools::Itertools;
 
 type Test = fn(&f64, &f64) -> bool;
@@ -50,6 +52,20 @@ pub(super) struct Position {
     pub(super) depth: f64,
     /// As in `is 30ms, which is above 29ms`, with all numbers in the unit of the nearest bound.
     pub(super) message: String,
+    /// As in `above 29ms`.
+    region: String,
+    nearest: f64,
+}
+
+/// The region that gave a check its failure or warning, as in `above 29ms`, and its nearest bound.
+pub fn missed_bound(target: &Bounds, check: &Check) -> Option<(String, f64)> {
+    let region = match check.result {
+        Grade::Fail => target.failure.as_ref()?,
+        Grade::Warning => target.warning.as_ref()?,
+        _ => return None,
+    };
+    let found = position(region, check.value?, &check.unit)?;
+    found.is_inside.then_some((found.region, found.nearest))
 }
 
 pub(super) fn position(region: &Region, value: f64, unit: &Unit) -> Option<Position> {
@@ -75,6 +91,8 @@ pub(super) fn position(region: &Region, value: f64, unit: &Unit) -> Option<Posit
         is_inside,
         depth: if is_inside { depth } else { -depth },
         message: format!("is {}, which is {words} {bounds}", shown(value)),
+        region: format!("{words} {bounds}"),
+        nearest: nearest.value(),
     })
 }
 

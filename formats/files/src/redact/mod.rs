@@ -25,10 +25,11 @@ use regex::{Regex, regex};
 use serde_json::{Value, json};
 
 pub use messages::safe_prefix;
-pub use report::{ReportRedactor, redact_urls};
+pub use report::{ReportRedactor, redact_name, redact_urls};
 use rules::{Rule, walk};
 
-pub(crate) const HIDDEN: &str = "[hidden]";
+/// What stands in for a hidden value.
+pub const HIDDEN: &str = "[hidden]";
 /// Bounds the memory of an export that follows a controller.
 const MAX_MESSAGES: usize = 100_000;
 /// What a query can name besides parameters.

@@ -107,13 +107,9 @@ impl ReportRedactor {
     }
 
     fn redact_metric(&self, name: &str) -> String {
-        // Spaces alone do not make a command, since benchmarks' names often have them.
-        let is_command = self.names_metrics_by_command
-            || name.contains(" -")
-            || !Metric::is_plain_name(&name.replace(' ', ""));
-        match metric_names::split(name).filter(|_| is_command) {
-            Some((start, part, end)) => format!("{start} {}{end}", pseudonym(part)),
-            None => name.to_owned(),
+        match self.names_metrics_by_command {
+            true => redact_arguments(name),
+            false => redact_name(name),
         }
     }
 
@@ -134,6 +130,22 @@ impl ReportRedactor {
             }
             _ => self.redactor.apply(rule, value),
         }
+    }
+}
+
+/// A metric's or a series' name, with only its first word and its ending if it holds a command or a URL.
+pub fn redact_name(name: &str) -> String {
+    // Spaces alone do not make a command, since benchmarks' names often have them.
+    match name.contains(" -") || !Metric::is_plain_name(&name.replace(' ', "")) {
+        true => redact_arguments(name),
+        false => name.to_owned(),
+    }
+}
+
+fn redact_arguments(name: &str) -> String {
+    match metric_names::split(name) {
+        Some((start, part, end)) => format!("{start} {}{end}", pseudonym(part)),
+        None => name.to_owned(),
     }
 }
 

@@ -21,7 +21,8 @@ impl ReportColumns {
     ];
     /// How many of [`Self::LAST`] version 0.1.0 wrote.
     const FIRST_RELEASE_COLUMNS: usize = 5;
-    const AXIS_PREFIX: &str = "matrix.";
+    /// What sets an axis apart from a fixed column of the same name.
+    pub const AXIS_PREFIX: &str = "matrix.";
 
     /// The heading of an axis. It gets a prefix if it equals a fixed column's, ignoring case.
     pub fn heading(axis: &str) -> String {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::results::label;
 use crate::values::parameters::pairs;
-use crate::values::quantity::Quantity;
+use crate::values::quantity::{Quantity, share};
 
 /// An axis with a smaller share is not named.
 const MIN_SHARE: f64 = 0.1;
@@ -24,7 +24,7 @@ pub(crate) fn describe(
         Better::Higher => "highest",
     };
     let mut title = format!("Best: {direction} {} of step {}", by.metric, by.step);
-    let mut lines = Vec::from_iter(summary.best.iter().map(best_sentence));
+    let mut lines = Vec::from_iter(summary.best.iter().map(|it| best_sentence(it, &by.metric)));
     if spec.search.is_some() {
         title += ", of the cells that were tried";
         lines = Vec::from_iter(
@@ -89,7 +89,7 @@ fn search_notes(best: &BestCell) -> String {
     notes
 }
 
-fn best_sentence(best: &BestCell) -> String {
+fn best_sentence(best: &BestCell, metric: &str) -> String {
     let with = |cell, value| format!("{} with {}", pairs(cell), Quantity::new(value, &best.unit));
     let build = best.build.as_ref().map(|name| format!("{name}: "));
     let mut line = build.unwrap_or_default() + &with(&best.parameters, best.value);
@@ -99,6 +99,12 @@ fn best_sentence(best: &BestCell) -> String {
             true => format!(", but these samples cannot tell it apart from {other}"),
             false => format!(", clearly ahead of {other}"),
         };
+        if mean != 0.0 && mean != best.value {
+            let side = if best.value > mean { "higher" } else { "lower" };
+            let by = share(((best.value - mean) / mean).abs());
+            let link = if best.tied { ", though" } else { ":" };
+            line += &format!("{link} its {metric} is {by} {side}");
+        }
     }
     let rejected = best.rejected.iter();
     let rejected = rejected.map(|it| {

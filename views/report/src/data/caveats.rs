@@ -11,6 +11,7 @@ const INCOMPLETE: &str = "Some results are missing: the Run's status had no room
                           the BenchmarkJobs that held them are gone.";
 const UNKEPT: &str =
     "The files in `artifacts` are not kept, as the controller or the local run has no --artifacts.";
+const SELECTED: &str = "Only the metrics that were asked for are shown.";
 const HIDDEN: &str = "Output, commands and quoted errors are hidden, as they may hold secrets. \
                       To see them, give --keep-secrets to benchfold run or benchfold report.";
 
@@ -57,6 +58,7 @@ impl Report {
         let fixed = itertools::chain!(
             unkept.then_some(UNKEPT),
             incomplete,
+            self.selection.leaves_out().then_some(SELECTED),
             self.is_hidden.then_some(HIDDEN)
         );
         itertools::chain!(throttled, bounded, unsaved, fixed.map(str::to_owned)).collect()

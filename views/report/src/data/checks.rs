@@ -8,8 +8,14 @@ use benchfold_machine::{Reference, rejudge_run};
 use super::{Report, verdict};
 
 impl Report {
-    /// Whether the status may have dropped a check that did not pass. Passed ones go first.
-    pub fn may_lack_checks(&self) -> bool {
+    /// Whether it needs [`restore_checks`](Self::restore_checks): a definition has its objectives, or
+    /// the status may have dropped a check that did not pass.
+    pub fn needs_analysis(&self) -> bool {
+        self.objectives.len() < self.status.judgement.objectives.len() || self.may_lack_checks()
+    }
+
+    /// Passed ones go first.
+    fn may_lack_checks(&self) -> bool {
         (self.status.judgement.objectives.iter())
             .any(|it| it.left_out > 0 || it.checks.last().is_some_and(|it| it.result > Grade::Pass))
     }
@@ -17,6 +23,7 @@ impl Report {
     /// Judges the Run again, with its Analysis and Profile if they are among `objects`. The result
     /// is used only if it agrees with the status, since samples or the baseline may be gone.
     pub fn restore_checks(&mut self, objects: impl IntoIterator<Item = Object>) {
+        let may_lack_checks = self.may_lack_checks();
         let Object::Run(run) = &mut self.object else {
             return;
         };
@@ -36,7 +43,10 @@ impl Report {
         let frozen = analysis.and_then(|it| it.status.as_ref()?.criteria.clone());
         let results = &self.status.summary.results;
         let reference = Reference::of(run, profile, None);
-        let full = (frozen.or(inline))
+        if let Some(criteria) = &frozen {
+            self.objectives.clone_from(&criteria.objectives);
+        }
+        let full = (frozen.or(inline).filter(|_| may_lack_checks))
             .and_then(|criteria| rejudge_run(&criteria, run, results, analysis, reference).ok());
         if let Some(full) = full.filter(|it| agrees_with(it, &self.status.judgement)) {
             run.status.get_or_insert_default().judgement = full.clone();

@@ -30,6 +30,10 @@ impl Report {
             Object::Analysis(analysis) => Self::from_analysis(*analysis),
             _ => return None,
         };
+        // Of these, only names and bounds are shown.
+        hidden.objectives.clone_from(&self.objectives);
+        hidden.selection = self.selection.clone();
+        hidden.failed_like.clone_from(&self.failed_like);
         hidden.is_hidden = !self.has_same_labels(&hidden) || !self.has_same_text(&hidden);
         Some(hidden)
     }

@@ -26,7 +26,7 @@ impl Report {
     /// The Run's headline result: its label, the result, and its mean in each Run so far.
     pub fn trend(&self) -> Option<(String, &MetricResult, Vec<f64>)> {
         let steps = self.steps();
-        let rows = leading_metrics(&steps).next()?.iter();
+        let rows = leading_first(&steps).into_iter().next()?.iter();
         let objectives = &self.status.judgement.objectives;
         let is_worst = |row: &Row| objectives.iter().any(|it| it.worst.is_about(row.result));
         let Row { result, .. } = *rows.max_by_key(|row| (row.grade, row.is_best, is_worst(row)))?;
@@ -36,15 +36,9 @@ impl Report {
     }
 }
 
-/// The decisive metrics, or else those that a tool reported, or else the durations.
-pub(crate) fn leading_metrics<'a, 'b>(
-    steps: &'b [StepResults<'a>],
-) -> impl Iterator<Item = &'b [Row<'a>]> {
-    let rank = |rows: &[Row]| match rows[0].is_decisive {
-        true => 2,
-        false => u8::from(rows[0].result.metric != Metric::DURATION),
-    };
-    let metrics = || steps.iter().flat_map(StepResults::metrics);
-    let top = metrics().map(rank).max();
-    metrics().filter(move |rows| Some(rank(rows)) == top)
+/// The rows of each metric: the decisive ones, then those that a tool reported, then the durations.
+pub(crate) fn leading_first<'a, 'b>(steps: &'b [StepResults<'a>]) -> Vec<&'b [Row<'a>]> {
+    let mut metrics = Vec::from_iter(steps.iter().flat_map(StepResults::metrics));
+    metrics.sort_by_key(|it| (!it[0].is_decisive, it[0].result.metric == Metric::DURATION));
+    metrics
 }

@@ -1,73 +1,17 @@
-//! Names a Run's jobs, and groups their failures.
-
-use std::collections::BTreeMap;
+//! Names and lists a Run's jobs.
 
 use benchfold_events::{
     BenchmarkJob, BenchmarkJobStatus, CommonStatus, Parameters, Phase, Placement, Progress,
-    ScenarioSpec, Span, Stage, short_commit,
+    RunStatus, ScenarioSpec, Span, Stage, short_commit,
 };
-use benchfold_text::{safe, safe_line};
+use benchfold_text::safe_line;
 
 use super::Report;
 use crate::values::grid::{Cell, Grid, Heading};
 use crate::values::parameters::pairs;
 use crate::values::quantity::duration;
 
-/// The jobs of one step that failed for the same cause.
-pub(crate) struct Failure<'a> {
-    pub(crate) step: &'a str,
-    first: String,
-    more: usize,
-    pub(crate) cause: String,
-    /// The end of the first one's output, made [`safe`].
-    pub(crate) output: String,
-    /// Where the first one's output and files are.
-    pub(crate) artifacts: Option<&'a str>,
-}
-
-impl Failure<'_> {
-    /// As in `load (head), and 2 more like it`.
-    pub(crate) fn title(&self) -> String {
-        match self.more {
-            0 => self.first.clone(),
-            more => format!("{}, and {more} more like it", self.first),
-        }
-    }
-}
-
 impl Report {
-    /// Whether the jobs that failed did so as part of its work: they tried a candidate, a cell or a
-    /// load that does not run.
-    pub(crate) fn expects_failures(&self) -> bool {
-        self.status.common.phase == Phase::Succeeded
-            && (self.spec.bisect.is_some() || self.spec.is_adaptive())
-    }
-
-    pub(crate) fn failures(&self) -> Vec<Failure<'_>> {
-        let (mut failures, mut indexes) = (Vec::<Failure>::new(), BTreeMap::<_, usize>::new());
-        for job in &self.jobs {
-            let status = job.status.as_ref();
-            let Some(status) = status.filter(|it| it.common.phase == Phase::Failed) else {
-                continue;
-            };
-            let (step, cause) = (step(job), reason_and_message(&status.common));
-            let index = indexes.entry((step, cause.clone()));
-            let index = *index.or_insert(failures.len());
-            match failures.get_mut(index) {
-                Some(same) => same.more += 1,
-                None => failures.push(Failure {
-                    step,
-                    first: describe(&self.spec, job),
-                    more: 0,
-                    cause,
-                    output: safe(&status.output_tail).trim_end().to_owned(),
-                    artifacts: artifacts(status),
-                }),
-            }
-        }
-        failures
-    }
-
     /// A table of at most `limit` jobs, with the unsuccessful and retried ones first.
     pub(crate) fn job_grid(&self, limit: usize) -> Grid {
         let jobs = self.jobs.iter();
@@ -166,6 +110,27 @@ pub fn expected_count(progress: &Progress) -> u32 {
     let wanted = progress.jobs.split_once('/');
     let wanted = wanted.and_then(|(_, all)| all.parse().ok());
     wanted.unwrap_or(progress.total)
+}
+
+/// As in `3 succeeded, 1 failed, 8 to go`.
+pub fn job_counts(
+    RunStatus {
+        progress, common, ..
+    }: &RunStatus,
+) -> String {
+    let (succeeded, failed) = (progress.succeeded.count(), progress.failed.count());
+    let rest = expected_count(progress).saturating_sub(succeeded + failed);
+    let rest_label = match common.phase.is_final() {
+        true => "skipped or stopped",
+        false => "to go",
+    };
+    let counts = [
+        (succeeded, "succeeded"),
+        (failed, "failed"),
+        (rest, rest_label),
+    ];
+    let counts = counts.iter().filter(|(count, _)| *count > 0);
+    Vec::from_iter(counts.map(|(count, how)| format!("{count} {how}"))).join(", ")
 }
 
 /// The job's step and trial, if it belongs to a Run.

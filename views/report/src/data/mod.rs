@@ -4,26 +4,32 @@ mod best;
 pub(crate) mod bisection;
 pub(crate) mod capacity;
 pub(crate) mod caveats;
+mod change;
 mod checks;
+pub(crate) mod failures;
 mod hidden;
 pub mod history;
 pub mod jobs;
+pub(crate) mod provenance;
 pub(crate) mod results;
 pub(crate) mod search;
+pub(crate) mod table;
 pub mod verdict;
+pub(crate) mod view;
 
 use std::sync::Arc;
 
 use benchfold_events::{
-    Analysis, BenchmarkJob, BisectOutcome, Judgement, Kind, Meta, MetricResult, Object, Phase,
-    Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary, keys,
+    Analysis, BenchmarkJob, BisectOutcome, Judgement, Kind, Meta, MetricResult, Object, Objective,
+    Phase, Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary, keys,
 };
 use benchfold_machine::summarise;
 
 use crate::Exit;
 use crate::values::badge::Badge;
 use crate::values::quantity::duration;
-use results::StepResults;
+use results::{Judged, StepResults};
+use view::Selection;
 
 /// A Run with all its results. A lone BenchmarkJob is reported as a Run of one step, and a lone
 /// Analysis as a Run without steps.
@@ -34,6 +40,10 @@ pub struct Report {
     /// In the order of the plan.
     pub(crate) jobs: Vec<BenchmarkJob>,
     pub(crate) earlier: Vec<Run>,
+    pub(crate) objectives: Vec<Objective>,
+    pub(crate) selection: Selection,
+    /// For each job, the first that failed in the same way. Hiding secrets would make more alike.
+    failed_like: Vec<Option<usize>>,
     /// Whether hiding secrets removed something that the report would show.
     is_hidden: bool,
 }
@@ -51,7 +61,9 @@ impl Report {
     fn new(object: Object, spec: Arc<ScenarioSpec>, status: RunStatus) -> Self {
         Self {
             object,
-
+            objectives: status.progress.objectives(&spec).to_vec(),
+            selection: Selection::default(),
+            failed_like: Vec::new(),
             spec,
             status,
             jobs: Vec::new(),
@@ -70,8 +82,13 @@ impl Report {
             run.status.clone().unwrap_or_default(),
         );
         let mut report = Self::new(Object::Run(Box::new(run)), spec, status);
-        (report.jobs, report.earlier) = (jobs, earlier);
-        report
+        report.earlier = earlier;
+        report.with_jobs(jobs)
+    }
+
+    fn with_jobs(mut self, jobs: Vec<BenchmarkJob>) -> Self {
+        (self.failed_like, self.jobs) = (failures::group(&jobs), jobs);
+        self
     }
 
     /// The report of a BenchmarkJob that belongs to no Run.
@@ -85,6 +102,9 @@ impl Report {
             combined: Some(metric.combine),
             count: 1,
             mean: metric.value,
+            median: metric.value,
+            min: metric.value,
+            max: metric.value,
             samples: vec![metric.value],
             ..MetricResult::default()
         });
@@ -101,21 +121,24 @@ impl Report {
         };
         status.summary.results = results.collect();
         let object = Object::BenchmarkJob(Box::new(job.clone()));
-        let mut report = Self::new(object, Arc::new(spec), status);
-        report.jobs.push(job);
-        report
+        Self::new(object, Arc::new(spec), status).with_jobs(vec![job])
     }
 
     /// The report of an Analysis that belongs to no Run.
     pub fn from_analysis(analysis: Analysis) -> Self {
         let status = analysis.status.clone().unwrap_or_default();
+        let objectives = status.criteria.unwrap_or_default().objectives;
         let status = RunStatus {
             common: status.common,
             start_time: status.start_time,
             judgement: status.judgement,
             ..RunStatus::default()
         };
-        Self::new(Object::Analysis(Box::new(analysis)), Arc::default(), status)
+        let report = Self::new(Object::Analysis(Box::new(analysis)), Arc::default(), status);
+        Self {
+            objectives,
+            ..report
+        }
     }
 
     /// The metadata of the reported object.
@@ -173,8 +196,17 @@ impl Report {
             .then(|| jobs::reason_and_message(common))
     }
 
+    pub(crate) fn judged(&self) -> Judged<'_> {
+        Judged {
+            spec: &self.spec,
+            summary: &self.status.summary,
+            judgement: &self.status.judgement,
+            objectives: &self.objectives,
+        }
+    }
+
     pub(crate) fn steps(&self) -> Vec<StepResults<'_>> {
-        results::by_step(&self.spec, &self.status.summary, &self.status.judgement)
+        results::by_step(self.judged(), &self.selection)
     }
 
     /// The best cells or the capacities: a title, and a sentence for each.
@@ -191,7 +223,9 @@ impl Report {
     pub(crate) fn outcome(&self, subject: &str) -> String {
         let status = &self.status.common;
         let after = self.elapsed().map(|it| format!(" after {}", duration(it)));
-        let ending = after.unwrap_or_default() + &self.job_counts();
+        let mut ending = after.unwrap_or_default();
+        let counts = Some(jobs::job_counts(&self.status)).filter(|it| !it.is_empty());
+        ending.extend(counts.map(|it| format!(". Jobs: {it}")));
         let cause = jobs::reason_and_message(status);
         let how = match status.phase {
             Phase::Succeeded => format!("succeeded{ending}"),
@@ -208,27 +242,6 @@ impl Report {
             _ => format!("is unfinished{ending}"),
         };
         format!("{subject} {how}.")
-    }
-
-    fn job_counts(&self) -> String {
-        let progress = &self.status.progress;
-        let (succeeded, failed) = (progress.succeeded.count(), progress.failed.count());
-        let rest = jobs::expected_count(progress).saturating_sub(succeeded + failed);
-        let rest_label = match self.status.common.phase.is_final() {
-            true => "skipped or stopped",
-            false => "to go",
-        };
-        let counts = [
-            (succeeded, "succeeded"),
-            (failed, "failed"),
-            (rest, rest_label),
-        ];
-        let counts = counts.iter().filter(|(count, _)| *count > 0);
-        let counts = Vec::from_iter(counts.map(|(count, how)| format!("{count} {how}")));
-        match counts.is_empty() {
-            true => String::new(),
-            false => format!(". Jobs: {}", counts.join(", ")),
-        }
     }
 
     /// The folder or S3 prefix that holds its output and files.

@@ -5,21 +5,35 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{
-    BestCell, Better, Capacity, Check, Combine, Comparison, Grade, Judgement, Metric, MetricResult,
-    Parameters, ScenarioSpec, Summary,
+    BestCell, Better, Capacity, Check, Combine, Grade, Judgement, Metric, MetricResult, Objective,
+    Parameters, ScenarioSpec, Step, Summary,
 };
-use benchfold_statistics::{CompareOptions, Direction, compare};
+use benchfold_statistics::CompareOptions;
 use itertools::Itertools;
 
 use super::caveats::is_of_worst_pod;
-use crate::values::badge::{Badge, Tone};
-use crate::values::grid::{Cell, Grid, Heading};
-use crate::values::parameters::{pairs, text};
-use crate::values::quantity::{Quantity, interval, percent, share};
+use super::change::{Change, change_from_checks, change_from_samples};
+use super::verdict;
+use super::view::Selection;
+use crate::values::parameters::pairs;
+
+/// What a Run has measured, and how that was judged.
+#[derive(Clone, Copy)]
+pub struct Judged<'a> {
+    /// Its spec.
+    pub spec: &'a ScenarioSpec,
+    /// Its results.
+    pub summary: &'a Summary,
+    /// Its verdict and checks.
+    pub judgement: &'a Judgement,
+    /// The objectives of those checks, as far as they are known.
+    pub objectives: &'a [Objective],
+}
 
 pub(crate) struct StepResults<'a> {
     pub(crate) name: &'a str,
     pub(crate) axes: Vec<&'a String>,
+    pub(crate) selection: &'a Selection,
     /// The rows of a metric stand together, to be compared.
     pub(crate) rows: Vec<Row<'a>>,
 }
@@ -27,23 +41,18 @@ pub(crate) struct StepResults<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
     pub(crate) result: &'a MetricResult,
+    /// The base build's result in the same cell, if it is of another build.
+    pub(crate) base: Option<&'a MetricResult>,
     pub(crate) change: Option<Change>,
     pub(crate) is_best: bool,
     /// The grade of its worst check.
     pub(crate) grade: Option<Grade>,
     /// Whether an objective or the choice of the best cell rests on its metric.
     pub(crate) is_decisive: bool,
-}
-
-/// A change against the base build, as fractions of the base.
-#[derive(Clone, Copy)]
-pub(crate) struct Change {
-    pub(crate) size: f64,
-    pub(crate) interval: Option<(f64, f64)>,
-    /// Present only if an objective judged it, since that needs a threshold.
-    pub(crate) finding: Option<Comparison>,
-    /// The noise of a trial, and the smallest change that these trials tell from none.
-    noise: Option<(f64, f64)>,
+    /// Its worst check against a target, with the objective.
+    pub(crate) target: Option<(&'a Check, &'a Objective)>,
+    /// Whether it is only the time that a tool took to report other metrics.
+    is_incidental: bool,
 }
 
 /// Step, metric, build and cell.
@@ -65,20 +74,25 @@ fn key_of<'a>(
     (step, metric, build.map(Check::abridged_build), cell)
 }
 
-pub(crate) fn by_step<'a>(
-    spec: &'a ScenarioSpec,
-    summary: &'a Summary,
-    judgement: &'a Judgement,
-) -> Vec<StepResults<'a>> {
+pub(crate) fn by_step<'a>(judged: Judged<'a>, selection: &'a Selection) -> Vec<StepResults<'a>> {
+    let Judged {
+        spec,
+        summary,
+        judgement,
+        objectives,
+    } = judged;
     // Its builds were measured at different times, so only its pairs can be compared.
     if spec.bisect.is_some() {
         return Vec::new();
     }
     let all: BTreeMap<_, _> = summary.results.iter().map(|it| (key(it), it)).collect();
-    let mut checks: BTreeMap<Key, Vec<&Check>> = BTreeMap::new();
-    for it in judgement.objectives.iter().flat_map(super::verdict::checks) {
-        let key = key_of(&it.step, &it.metric, it.build.as_deref(), &it.parameters);
-        checks.entry(key).or_default().push(it);
+    let mut checks: BTreeMap<Key, Vec<_>> = BTreeMap::new();
+    for result in &judgement.objectives {
+        let objective = verdict::with_target(objectives, result);
+        for it in verdict::checks(result) {
+            let key = key_of(&it.step, &it.metric, it.build.as_deref(), &it.parameters);
+            checks.entry(key).or_default().push((it, objective));
+        }
     }
     let best_keys = spec.best.iter().flat_map(|by| {
         let key =
@@ -87,7 +101,7 @@ pub(crate) fn by_step<'a>(
     });
     let best_keys: BTreeSet<Key> = best_keys.collect();
     let judged_metrics = BTreeSet::from_iter(checks.keys().map(|it| (it.0, it.1)));
-    let row = |result: &'a MetricResult| {
+    let row = |step: &Step, result: &'a MetricResult| {
         let key = key(result);
         let checks = checks.get(&key).map_or(&[][..], Vec::as_slice);
         let base = spec.builds.first().map(|base| base.name.as_str());
@@ -95,23 +109,34 @@ pub(crate) fn by_step<'a>(
         let base = base.and_then(|it| all.get(&key_of(key.0, key.1, Some(it), &result.parameters)));
         let measured = base.and_then(|base| change_from_samples(base, result, spec));
         let noise = measured.and_then(|it| it.noise);
-        let judged = change_from_checks(checks).map(|it| Change { noise, ..it });
+        let judged = change_from_checks(checks.iter().map(|it| it.0));
+        let judged = judged.map(|it| Change { noise, ..it });
+        let targets = checks
+            .iter()
+            .filter_map(|(check, it)| Some((*check, (*it)?)));
         Row {
             result,
+            base: base.copied(),
             change: judged.or(measured),
             is_best: best_keys.contains(&key),
-            grade: checks.iter().map(|check| check.result).max(),
+            grade: checks.iter().map(|it| it.0.result).max(),
+            target: targets.max_by_key(|it| it.0.result),
+            is_incidental: result.metric == Metric::DURATION
+                && step.results.parser.is_some()
+                && checks.is_empty(),
             // Their checks are of a whole group, and name no one cell or load.
             is_decisive: spec.is_adaptive() && judged_metrics.contains(&(key.0, key.1)),
         }
     };
     let steps = spec.setup.iter().chain(&spec.steps).chain(&spec.teardown);
     let steps = steps.filter_map(|step| {
-        let results = summary.results.iter().filter(|it| it.step == step.name);
+        let results = selection
+            .of(&summary.results)
+            .filter(|it| it.step == step.name);
         let rows = sort_rows(
             best_first(spec, summary, results.collect())
                 .into_iter()
-                .map(row)
+                .map(|it| row(step, it))
                 .collect(),
         );
         // How long a server was up is no result.
@@ -119,52 +144,11 @@ pub(crate) fn by_step<'a>(
         rows.iter().any(is_result).then_some(StepResults {
             name: &step.name,
             axes: spec.cell_names().collect(),
+            selection,
             rows,
         })
     });
     steps.collect()
-}
-
-fn change_from_checks(checks: &[&Check]) -> Option<Change> {
-    let compared = checks.iter().filter(|check| check.change.is_some());
-    let check = compared.max_by_key(|check| check.result)?;
-    Some(Change {
-        size: check.change?,
-        interval: check.low.zip(check.high),
-        finding: check.comparison,
-        noise: None,
-    })
-}
-
-fn change_from_samples(
-    base: &MetricResult,
-    head: &MetricResult,
-    spec: &ScenarioSpec,
-) -> Option<Change> {
-    // At the highest load, a capacity is only a lower bound.
-    let is_capped =
-        |it: &Capacity| head.metric == Capacity::METRIC && base.max.max(head.max) >= it.to;
-    (!spec.capacity.iter().any(is_capped)).then_some(())?;
-    let resolution =
-        benchfold_machine::resolution(Some(spec), &head.metric, &base.samples, &head.samples);
-    let question = CompareOptions {
-        // The builds take turns, so their samples pair up unless a trial failed.
-        paired: !spec.is_adaptive() && base.count.min(head.count) >= spec.repetitions.unwrap_or(1),
-        resolution: spec.capacity.as_ref().map_or(0.0, |_| resolution),
-        ..CompareOptions::new(match head.better {
-            Some(Better::Higher) => Direction::Higher,
-            Some(Better::Lower) | None => Direction::Lower,
-        })
-    };
-    // Coarse samples, such as a kubelet's whole seconds, hide their noise.
-    let is_coarse = resolution > 0.0;
-    let found = compare(&base.samples, &head.samples, &question);
-    Some(Change {
-        size: found.change?,
-        interval: found.interval,
-        finding: None,
-        noise: (found.noise.zip(found.detectable)).filter(|it| it.0 > 0.0 && !is_coarse),
-    })
 }
 
 /// The cells of a search lie in no order of their own, so they come from the best.
@@ -232,71 +216,60 @@ impl<'a> StepResults<'a> {
             count => count,
         }
     }
+}
 
-    /// A table of at most `limit` rows, and a note if some are left out. Rows that are best or did
-    /// not pass are the last to be dropped.
-    pub(crate) fn grid(&self, limit: usize) -> (Grid, Option<String>) {
-        let mut shown = Vec::from_iter(self.rows.iter().enumerate());
-        shown.sort_by_key(|(_, row)| !row.is_best && row.grade <= Some(Grade::Pass));
-        shown.truncate(limit);
-        shown.sort_by_key(|(index, _)| *index);
-        let mut previous = None;
-        let rows = shown.iter().map(|(_, row)| {
-            let metric = &row.result.metric;
-            let is_new = previous.replace(metric) != Some(metric);
-            let values = self.axes.iter();
-            let values = values.map(|axis| row.result.parameters.0.get(*axis).map(text));
-            let names = [is_new.then(|| metric.clone())].into_iter().chain(values);
-            names.map(Cell::text).chain(row.cells()).collect()
-        });
-        let axes = self.axes.iter().map(|it| Heading::Axis(it.to_string()));
-        let headings = [Heading::Fixed("Metric")].into_iter().chain(axes);
-        let headings = headings.chain(Row::HEADINGS.map(Heading::Fixed)).collect();
-        let hidden = self.rows.len() - shown.len();
-        let note = format!("Rows not shown: {hidden}. The HTML, CSV and JSON reports have all.");
-        let grid = Grid::new(headings, rows.collect());
-        (grid, (hidden > 0).then_some(note))
+/// At most `limit` rows. If there are more, those that matter most are kept and come first, each with
+/// the other builds of its cell.
+pub(crate) fn leading<'a>(rows: &[Row<'a>], limit: usize) -> Vec<Row<'a>> {
+    if rows.len() <= limit {
+        return rows.to_vec();
     }
+    let is_same_cell = |a: &Row, b: &Row| {
+        (&a.result.metric, &a.result.parameters) == (&b.result.metric, &b.result.parameters)
+    };
+    let cells = most_important_first(rows.chunk_by(is_same_cell)).into_iter();
+    let builds = cells.flat_map(|cell| match cell.len() > limit {
+        true => most_important_first(cell.chunks(1)).concat(),
+        false => cell.to_vec(),
+    });
+    let mut rows = Vec::from_iter(builds.take(limit));
+    let metrics = rows.iter().map(|it| &it.result.metric).unique();
+    let order = BTreeMap::from_iter(metrics.zip(0..));
+    rows.sort_by_key(|it| order[&it.result.metric]);
+    rows
+}
+
+/// Groups of rows, by the most important row of each.
+pub(crate) fn most_important_first<'a, G: AsRef<[Row<'a>]>>(
+    groups: impl Iterator<Item = G>,
+) -> Vec<G> {
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_cached_key(|it| Reverse(it.as_ref().iter().map(Row::importance).max()));
+    groups
 }
 
 impl Row<'_> {
-    const HEADINGS: [&'static str; 13] = [
-        "Build",
-        "N",
-        "Mean",
-        "95% CI",
-        "Min",
-        "Max",
-        "Pods",
-        "Change",
-        "90% interval",
-        "",
-        "",
-        "Noise",
-        "Detects",
-    ];
+    /// The grade of its worst check, unless that passed.
+    pub(crate) fn unmet(&self) -> Option<Grade> {
+        self.grade.filter(|it| *it > Grade::Pass)
+    }
 
-    fn cells(&self) -> [Cell; 13] {
-        let (result, change) = (self.result, self.change);
-        let mean = Quantity::new(result.mean, &result.unit);
-        let margin = result.mean_high.map(|high| mean.margin(high - result.mean));
-        let (noise, detectable) = change.and_then(|it| it.noise).unzip();
-        let extreme = |value| (result.count > 1).then(|| Quantity::new(value, &result.unit));
-        [
-            Cell::text(result.build.as_ref()),
-            Cell::number(Some(result.count)),
-            Cell::number(Some(mean)),
-            Cell::number(margin.map(|margin| format!("± {margin}"))),
-            Cell::number(extreme(result.min)),
-            Cell::number(extreme(result.max)),
-            Cell::text(combination(result)),
-            Cell::number(change.map(|it| percent(it.size))),
-            Cell::number(change.and_then(|it| it.interval).map(interval)),
-            Cell::badge(change.and_then(|it| it.finding)),
-            Cell::badge(self.is_best.then(|| Badge::new("best", Tone::Best))),
-            Cell::number(noise.map(share)),
-            Cell::number(detectable.map(share)),
-        ]
+    /// Its change, as far as that is beyond the noise, if that is large.
+    pub(crate) fn large_change(&self) -> Option<f64> {
+        let size = self.change.filter(|_| !self.is_incidental)?.least_size();
+        (size >= CompareOptions::THRESHOLD).then_some(size)
+    }
+
+    /// Greater for a worse grade, and then for a larger change.
+    pub(crate) fn severity(&self) -> impl Ord + use<> {
+        // The bits of numbers that are not negative are in their order.
+        let large = self.large_change().map(f64::to_bits);
+        let size = self.change.map_or(0, |it| it.least_size().to_bits());
+        (self.unmet(), large, self.is_decisive, size)
+    }
+
+    fn importance(&self) -> impl Ord + use<> {
+        (self.unmet(), self.is_best, self.severity())
     }
 }
 

@@ -1,10 +1,12 @@
 //! A judgement's checks and objectives as reports show them, and its exit code.
 
-use benchfold_events::{Check, Grade, Judgement, ObjectiveResult, Verdict};
+use benchfold_events::{Check, Grade, Judgement, Objective, ObjectiveResult, Verdict};
+use benchfold_machine::{missed_bound, target_bounds};
 
+use super::change::Change;
 use crate::Exit;
 use crate::values::grid::{Cell, Grid, Heading};
-use crate::values::quantity::{Quantity, interval, percent};
+use crate::values::quantity::{Quantity, interval, percent, share};
 
 /// The exit code for a verdict. Work that lacks a metric counts as failed.
 pub fn exit(judgement: &Judgement) -> Exit {
@@ -40,24 +42,56 @@ pub(crate) fn score(judgement: &Judgement) -> Option<String> {
     Some(format!("score {score} of {maximum}"))
 }
 
-pub(crate) fn objectives(judgement: &Judgement) -> Option<Grid> {
+/// The objective behind `result`, if it has a target.
+pub(super) fn with_target<'a>(
+    all: &'a [Objective],
+    result: &ObjectiveResult,
+) -> Option<&'a Objective> {
+    let objective = all.iter().find(|it| it.name == result.name)?;
+    target_bounds(&objective.target).next().map(|_| objective)
+}
+
+/// The bound that a check has missed and by how much, as in `above 29ms` and `1.000 ms (3.4%)`.
+pub(crate) fn miss(check: &Check, objective: &Objective) -> Option<(String, String)> {
+    let (region, bound) = missed_bound(&objective.target, check)?;
+    let distance = (check.value? - bound).abs();
+    let mut by = Quantity::new(distance, &check.unit).to_string();
+    by.extend((bound != 0.0).then(|| format!(" ({})", share(distance / bound.abs()))));
+    Some((region, by))
+}
+
+/// A row for each objective, with its worst check.
+pub(crate) fn objectives(judgement: &Judgement, objectives: &[Objective]) -> Option<Grid> {
     let headings = [
         "Objective",
         "Result",
         "Value",
+        "Missed bound",
+        "By",
         "Change",
         "Interval",
-        "Checks",
+        "Not met",
     ];
-    let row = |objective: &ObjectiveResult| {
-        let (worst, checks) = (&objective.worst, objective.checks.len());
+    let row = |result: &ObjectiveResult| {
+        // A status may leave out checks that passed, so those cannot be counted.
+        let (worst, unmet) = (
+            &result.worst,
+            checks(result).filter(|it| it.result > Grade::Pass),
+        );
+        let unmet = unmet.count() + result.left_out as usize;
+        let (bound, by) = with_target(objectives, result)
+            .and_then(|it| miss(worst, it))
+            .unzip();
+        let change = Change::of_check(worst);
         vec![
-            Cell::text(Some(&objective.name)),
+            Cell::text(Some(&result.name)),
             Cell::badge(Some(worst.result)),
             Cell::number(worst.value.map(|it| Quantity::new(it, &worst.unit))),
-            Cell::number(worst.change.map(percent)),
-            Cell::number(worst.low.zip(worst.high).map(interval)),
-            Cell::number((checks > 1).then_some(checks)),
+            Cell::text(bound),
+            Cell::number(by),
+            Cell::number(change.map(|it| percent(it.size))),
+            Cell::number(change.and_then(|it| it.interval).map(interval)),
+            Cell::number((unmet > 1).then_some(unmet)),
         ]
     };
     let rows = Vec::from_iter(judgement.objectives.iter().map(row));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use benchfold_events::MetricResult;
 use benchfold_machine::good_direction;
 use benchfold_samples::ReportColumns;
 use benchfold_text::safe_line;
@@ -15,8 +16,7 @@ use crate::values::parameters::text;
 use crate::values::quantity::direction;
 
 pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> {
-    let axes = reports.iter().flat_map(|report| report.spec.cell_names());
-    let axes = axes.map(String::as_str).unique().collect_vec();
+    let axes = axes(reports);
     let mut writer = csv::Writer::from_writer(out);
     writer.write_record(itertools::chain!(
         ReportColumns::FIRST.map(String::from),
@@ -28,12 +28,10 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
         let jobs = jobs.filter_map(|job| Some((placement(job)?.index, job)));
         let jobs = BTreeMap::from_iter(jobs);
         let created = report.meta().created.format("%FT%T%.3fZ").to_string();
-        for result in &report.status.summary.results {
+        for result in report.shown_results() {
             let build = result.build.as_deref().unwrap_or_default();
             let names = [report.meta().name.as_str(), &result.step, build].map(escape_formula);
-            let cell = axes.iter().map(|axis| result.parameters.0.get(*axis));
-            let cell = cell.map(|value| escape_formula(&value.map(text).unwrap_or_default()));
-            let names = Vec::from_iter(names.into_iter().chain(cell));
+            let names = Vec::from_iter(names.into_iter().chain(cell_values(&axes, result)));
             let better = direction(good_direction(&report.spec, result));
             let mut indexes = result.jobs.iter();
             for value in &result.samples {
@@ -55,6 +53,16 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
         }
     }
     Ok(writer.flush()?)
+}
+
+pub(super) fn axes(reports: &[Report]) -> Vec<&str> {
+    let axes = reports.iter().flat_map(|report| report.spec.cell_names());
+    axes.map(String::as_str).unique().collect()
+}
+
+pub(super) fn cell_values(axes: &[&str], result: &MetricResult) -> impl Iterator<Item = String> {
+    let values = axes.iter().map(|axis| result.parameters.0.get(*axis));
+    values.map(|value| escape_formula(&value.map(text).unwrap_or_default()))
 }
 
 /// `text` on one line, and such that a spreadsheet does not take it for a formula.

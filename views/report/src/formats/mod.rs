@@ -4,6 +4,7 @@ mod csv;
 pub mod html;
 mod junit;
 mod markdown;
+mod summary_csv;
 pub mod text;
 
 use std::io::{self, Write};
@@ -37,6 +38,8 @@ pub enum Format {
     Markdown,
     /// A row for each sample
     Csv,
+    /// A row for each cell, and a column for each metric
+    SummaryCsv,
     /// XML for a CI system's test view
     Junit,
     /// The Run, with all results
@@ -50,6 +53,7 @@ impl Format {
             "html" => Self::Html,
             "md" => Self::Markdown,
             "csv" => Self::Csv,
+            "summary.csv" => Self::SummaryCsv,
             "xml" => Self::Junit,
             "json" => Self::Json,
             "txt" => Self::Text,
@@ -84,6 +88,7 @@ impl Format {
             Self::Html => writeln!(out, "{}", html::file(reports).0),
             Self::Markdown => out.write_all(markdown::comment(reports).as_bytes()),
             Self::Csv => Ok(csv::write(reports, out)?),
+            Self::SummaryCsv => Ok(summary_csv::write(reports, out)?),
             Self::Junit => writeln!(out, "{}", junit::document(reports)),
             Self::Json => {
                 let items = Vec::from_iter(reports.iter().map(manifest));

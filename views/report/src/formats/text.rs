@@ -1,10 +1,13 @@
 //! The report for a terminal: results, the best cell, failures and the verdict.
 
-use benchfold_events::{Grade, Judgement, ScenarioSpec, Summary};
+use benchfold_events::{Grade, Judgement, Objective};
 use benchfold_text::safe_line;
 use console::{StyledObject, style, truncate_str};
+use itertools::Itertools;
 
-use crate::data::{Report, findings, results, verdict};
+use crate::data::results::{Judged, by_step};
+use crate::data::view::Selection;
+use crate::data::{Report, findings, verdict};
 use crate::terminal::layout::{LINE_WIDTH, fit_table, wrap};
 use crate::values::badge::{Badge, Tone};
 
@@ -15,9 +18,11 @@ const MAX_TAIL_LINES: usize = 15;
 
 pub(crate) fn summary(report: &Report) -> String {
     let status = &report.status;
-    let mut parts = result_sections(&report.spec, &status.summary, &status.judgement);
+    let mut parts = selected_sections(report.judged(), &report.selection);
     let bisection = report.bisection();
     parts.extend((bisection.iter()).map(|it| section(&it.title(), vec![fit_table(it.grid())])));
+    let provenance = report.provenance();
+    parts.extend((!provenance.is_empty()).then(|| provenance.iter().map(|it| wrap(it)).join("\n")));
     parts.extend(
         report
             .caveats()
@@ -30,7 +35,7 @@ pub(crate) fn summary(report: &Report) -> String {
             .map(|it| format!("Artifacts: {}", safe_line(it))),
     );
     parts.extend(outcome_sections(report));
-    parts.extend(verdict_section(&status.judgement));
+    parts.extend(verdict_section(&status.judgement, &report.objectives));
     parts.extend(bisection.map(|it| {
         coloured(&it.conclusion(), report.badge())
             .bold()
@@ -46,30 +51,33 @@ pub fn outcome_sections(report: &Report) -> Vec<String> {
 }
 
 /// A table for each step, and the best cells or the capacities.
-pub fn result_sections(
-    spec: &ScenarioSpec,
-    summary: &Summary,
-    judgement: &Judgement,
-) -> Vec<String> {
-    let mut parts = Vec::new();
-    for step in results::by_step(spec, summary, judgement) {
+pub fn result_sections(judged: Judged) -> Vec<String> {
+    selected_sections(judged, &Selection::default())
+}
+
+fn selected_sections(judged: Judged, selection: &Selection) -> Vec<String> {
+    let (mut parts, spec) = (Vec::new(), judged.spec);
+    for step in by_step(judged, selection) {
         let (grid, note) = step.grid(match spec.is_adaptive() {
             true => step.decisive_count().min(MAX_ROWS),
             false => MAX_ROWS,
         });
-        let lines = [fit_table(grid)].into_iter().chain(note).collect();
+        let lines = [fit_table(grid)]
+            .into_iter()
+            .chain(note.map(|it| wrap(&it)))
+            .collect();
         parts.push(section(&format!("Step {}", step.name), lines));
     }
-    if let Some((title, lines)) = findings(spec, summary, judgement) {
+    if let Some((title, lines)) = findings(spec, judged.summary, judged.judgement) {
         parts.push(section(&title, lines.iter().map(|it| wrap(it)).collect()));
     }
     parts
 }
 
 /// A row for each objective, then all that is not met, then the verdict.
-pub fn verdict_section(judgement: &Judgement) -> Option<String> {
+pub fn verdict_section(judgement: &Judgement, objectives: &[Objective]) -> Option<String> {
     let found = judgement.verdict?;
-    let mut lines = Vec::from_iter(verdict::objectives(judgement).map(fit_table));
+    let mut lines = Vec::from_iter(verdict::objectives(judgement, objectives).map(fit_table));
     let unmet = verdict::unmet(judgement);
     let causes = unmet.iter().take(MAX_CAUSES);
     lines.extend(causes.map(|check| wrap(&format!("{}: {}", check.result, check.message))));

@@ -1,13 +1,12 @@
 //! Estimates in rows, each with its interval, on one shared scale.
 
 use benchfold_events::Unit;
-use maud::Markup;
-use plotters::prelude::*;
+use maud::{Markup, html};
 
-use super::{Estimate, GREY, Marker, SLOT, Scale, Width, label_width, row_chart, svg};
-use crate::terminal::layout::shorten;
-
-const ROW_HEIGHT: u32 = 30;
+use super::axes::{self, Bound};
+use super::estimate::Estimate;
+use super::marker::Marker;
+use super::scale::{Percent, Scale};
 
 pub(crate) struct IntervalRow<'a> {
     pub(crate) label: String,
@@ -15,33 +14,18 @@ pub(crate) struct IntervalRow<'a> {
     pub(crate) estimate: Estimate<'a>,
 }
 
-pub(crate) fn intervals(
-    rows: &[IntervalRow],
-    unit: &Unit,
-    width: Width,
-    reference: Option<f64>,
-) -> Markup {
+pub(crate) fn intervals(rows: &[IntervalRow], unit: &Unit, bounds: &[Bound]) -> Markup {
     let values = rows.iter().flat_map(|row| row.estimate.values());
-    let scale = Scale::fit(values.chain(reference), unit);
-    let (width, letters) = (width as u32, width as usize / 19);
-    let labels = Vec::from_iter(rows.iter().rev().map(|row| shorten(&row.label, letters)));
-    svg((width, rows.len() as u32 * ROW_HEIGHT + 44), |area| {
-        let mut frame = ChartBuilder::on(area);
-        frame.y_label_area_size(label_width(&labels).max(28));
-        let chart = row_chart(frame.margin_right(28), &scale, &labels)?;
-        if let Some(reference) = reference {
-            let heights = chart.y_range();
-            let line = [heights.start, heights.end].map(|y| (scale.position(reference), y));
-            chart.plotting_area().draw(&PathElement::new(line, GREY))?;
+    let scale = Scale::fit(values.chain(bounds.iter().map(|it| it.1)), unit);
+    let draw = |IntervalRow {
+                    marker, estimate, ..
+                }: &IntervalRow| {
+        let at = |value, shift: f64| (scale.x(value), Percent::of(0.5 + shift / 2.0));
+        let ends = (estimate.interval).map(|(low, high)| [at(low, 0.0), at(high, 0.0)]);
+        html! {
+            (marker.spread(ends, estimate.jittered().map(|(shift, it)| at(it, shift))))
+            (estimate.highlight.unwrap_or(*marker).at(at(estimate.value, 0.0)))
         }
-        for (row, y) in rows.iter().rev().zip((0..).step_by(SLOT as usize)) {
-            let estimate = &row.estimate;
-            let at = |value| (scale.position(value), y);
-            let ends = estimate.interval.map(|(low, high)| [at(low), at(high)]);
-            let samples = estimate.jittered(SLOT / 2);
-            let samples = samples.map(|(shift, it)| (scale.position(it), y + SLOT / 4 - shift));
-            row.marker.draw(&chart, at(estimate.value), ends, samples)?;
-        }
-        Ok(())
-    })
+    };
+    axes::rows(&scale, bounds, rows.iter().map(|it| (&*it.label, draw(it))))
 }

@@ -2,16 +2,16 @@
 
 use benchfold_events::Unit;
 use benchfold_statistics::{CompareOptions, shifts};
-use maud::Markup;
-use plotters::element::DashedPathElement;
-use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
+use itertools::Itertools;
+use maud::{Markup, html};
 
-use super::{Estimate, FONT, GREY, Marker, SLOT, Scale, Width, draw_mesh, label_width, svg};
-use crate::terminal::layout::shorten;
+use super::axes::{self, Bound, slot};
+use super::estimate::Estimate;
+use super::figure::figure;
+use super::flag::Flag;
+use super::marker::Marker;
+use super::scale::{Scale, extremes};
 use crate::values::quantity::percent;
-
-const HEIGHT: u32 = 250;
 
 /// A chart with one line for each series.
 pub struct LineChart<'a> {
@@ -22,7 +22,7 @@ pub struct LineChart<'a> {
     /// The series, of which the first six are drawn.
     pub lines: Vec<Series<'a>>,
     /// Thresholds to draw as labelled horizontal lines.
-    pub bounds: Vec<(&'static str, f64)>,
+    pub bounds: Vec<Bound>,
 }
 
 /// One line of a chart.
@@ -63,92 +63,82 @@ impl<'a> Series<'a> {
 
 impl LineChart<'_> {
     /// The chart with its title and legend.
-    pub fn figure(&self, title: &str, note: &str, width: Width) -> Markup {
-        let names = self.lines.iter().map(|line| line.name.clone());
-        let legend = Vec::from_iter(Marker::SERIES.into_iter().zip(names));
-        super::figure(title, note, &legend, self.draw(width))
+    pub fn figure(&self, title: &str, note: &str) -> Markup {
+        let names = self.lines().map(|(it, line)| (it, line.name.clone()));
+        let names = names.filter(|_| self.lines.len() > 1);
+        let highlights = super::figure::highlights(self.estimates());
+        figure(
+            title,
+            note,
+            &Vec::from_iter(names.chain(highlights)),
+            self.draw(),
+        )
     }
 
-    fn draw(&self, width: Width) -> Markup {
-        let lines = || Marker::SERIES.into_iter().zip(&self.lines);
-        let points = lines().flat_map(|(_, line)| &line.points);
-        let values = points.flat_map(|(_, estimate)| estimate.values());
+    fn lines(&self) -> impl Iterator<Item = (Marker, &Series<'_>)> {
+        Marker::SERIES.into_iter().zip(&self.lines)
+    }
+
+    fn estimates(&self) -> impl Iterator<Item = &Estimate<'_>> {
+        self.lines().flat_map(|it| &it.1.points).map(|it| &it.1)
+    }
+
+    fn draw(&self) -> Markup {
+        let values = self.estimates().flat_map(Estimate::values);
         let scale = Scale::fit(values.chain(self.bounds.iter().map(|it| it.1)), self.unit);
-        let labels = Vec::from_iter(self.categories.iter().map(|it| shorten(it, 16)));
-        let side = label_width(&[scale.suffix.clone() + "00000"]);
-        let fitting = (width as u32 - side) / (label_width(&labels) + 4);
-        let stride = labels.len().div_ceil(fitting as usize).max(1);
-        // On a long axis, the ticks fall on round numbers.
-        let round = [10, 20, 50, 100, 200, 500]
-            .into_iter()
-            .find(|it| *it >= stride);
-        let stride = round.filter(|_| stride > 5).unwrap_or(stride);
-        let ticks = (0..labels.len() as i32).step_by(stride);
-        let widths = -SLOT / 2..labels.len() as i32 * SLOT - SLOT / 2;
-        svg((width as u32, HEIGHT), |area| {
-            let ticks = Vec::from_iter(ticks.map(|index| index * SLOT));
-            let mut chart = ChartBuilder::on(area)
-                .margin_top(8)
-                .margin_right(24)
-                .x_label_area_size(28)
-                .y_label_area_size(side)
-                .build_cartesian_2d(widths.clone().with_key_points(ticks), scale.range.clone())?;
-            let label = |position: &i32| labels[(position / SLOT) as usize].clone();
-            draw_mesh(&mut chart, true, &label, &|tick| scale.label(*tick))?;
-            let plot = chart.plotting_area();
-            let rule = |ends: [(i32, f64); 2], colour: RGBColor, text: &str, (side, down)| {
-                let style = TextStyle::from(FONT).pos(Pos::new(side, VPos::Top));
-                let inwards = if matches!(side, HPos::Left) { 5 } else { -5 };
-                let text = Text::new(text.to_owned(), (inwards, down), style);
-                plot.draw(&DashedPathElement::new(ends, 5, 4, colour))?;
-                plot.draw(&(EmptyElement::at(ends[0]) + text))
+        let (count, lines) = (self.categories.len(), self.lines().count() as f64);
+        let line = |number: usize, marker: Marker, line: &Series| {
+            // Side by side, so that their intervals do not cover each other.
+            let offset = (number as f64 - (lines - 1.0) / 2.0) / 8.0;
+            let at = |index: usize, shift: f64, value| {
+                (
+                    slot(index as f64 + offset + shift / 12.0, count),
+                    scale.y(value),
+                )
             };
-            for (name, level) in &self.bounds {
-                let ends = [widths.end, widths.start].map(|x| (x, scale.position(*level)));
-                rule(ends, GREY, name, (HPos::Right, -14))?;
-            }
-            for (number, (marker, line)) in (0..).zip(lines()) {
-                // Side by side, so that their intervals do not cover each other.
-                let offset = (2 * number + 1 - lines().count() as i32) * SLOT / 16;
-                let at =
-                    |index: usize, value| (index as i32 * SLOT + offset, scale.position(value));
-                for (index, text) in &line.shift_labels {
-                    let x = *index as i32 * SLOT - SLOT / 2;
-                    let ends = [(x, scale.range.end), (x, scale.range.start)];
-                    rule(ends, marker.0, text, (HPos::Right, 2 + 14 * number))?;
+            let corners = line.points.iter().map(|it| at(it.0, 0.0, it.1.value));
+            let corners = corners.map(|(x, y)| format!("{},{}", x.number(), y.number()));
+            html! {
+                @if line.is_joined {
+                    svg.layer.(marker.0) viewBox="0 0 100 100" preserveAspectRatio="none" {
+                        polyline points=(corners.format(" ")) {}
+                    }
                 }
-                let path = line
-                    .points
-                    .iter()
-                    .filter(|_| line.is_joined)
-                    .map(|(index, it)| at(*index, it.value));
-                plot.draw(&PathElement::new(Vec::from_iter(path), marker.0.mix(0.7)))?;
-                for (index, estimate) in &line.points {
-                    let middle = at(*index, estimate.value);
-                    let ends = (estimate.interval).map(|it| [at(*index, it.0), at(*index, it.1)]);
-                    let samples = estimate.jittered(SLOT / 12);
-                    let samples =
-                        samples.map(|it| (middle.0 + it.0 - SLOT / 24, scale.position(it.1)));
-                    marker.draw(&chart, middle, ends, samples)?;
+                @for (index, it) in &line.points {
+                    @let ends = it.interval.map(|it| [it.0, it.1].map(|end| at(*index, 0.0, end)));
+                    (marker.spread(ends, it.jittered().map(|it| at(*index, it.0, it.1))))
+                    (it.highlight.unwrap_or(marker).at(at(*index, 0.0, it.value)))
                 }
+                g.(marker.0) { @for (row, (index, text)) in (number..).zip(&line.shift_labels) {
+                    (Flag::shift(*index, text.clone(), None).draw(count, row))
+                } }
             }
-            Ok(())
-        })
+        };
+        let marks = html! {
+            @for (number, (marker, it)) in self.lines().enumerate() { (line(number, marker, it)) }
+        };
+        axes::upright(
+            &scale,
+            &self.bounds,
+            axes::categories(&self.categories),
+            marks,
+        )
     }
 }
 
 /// A line chart as small as a word, without axes.
 pub fn sparkline(values: &[f64]) -> Markup {
-    let scale = Scale::fit(values.iter().copied(), &Unit::default());
-    let points = Vec::from_iter((0..).zip(values.iter().map(|it| scale.position(*it))));
-    svg((140, 30), |area| {
-        let last = (points.len() as i32 - 1).max(1);
-        let mut frame = ChartBuilder::on(area);
-        let chart = frame.margin(4).build_cartesian_2d(0..last, scale.range)?;
-        let (plot, colour) = (chart.plotting_area(), Marker::SERIES[0].0);
-        if let Some(last) = points.last() {
-            plot.draw(&Circle::new(*last, 3, colour.filled()))?;
+    // It spans a fifth of the level at least, or a quiet series would look as wild as any other.
+    let (min, max) = extremes(values.iter().copied());
+    let least = [0.9, 1.1].map(|it| it * f64::midpoint(min, max));
+    let scale = Scale::fit([min, max].into_iter().chain(least), &Unit::default());
+    let corners = values.iter().enumerate();
+    let corners = corners.map(|(x, it)| format!("{x},{:.0}", scale.y(*it).number()));
+    html! {
+        @if values.len() > 1 {
+            svg.sparkline viewBox={ "0 0 " (values.len() - 1) " 100" } preserveAspectRatio="none" {
+                polyline points=(corners.format(" ")) {}
+            }
         }
-        Ok(plot.draw(&PathElement::new(points, colour.stroke_width(2)))?)
-    })
+    }
 }

@@ -2,60 +2,62 @@
 
 use std::collections::BTreeSet;
 
-use plotters::coord::ranged1d::Ranged;
-use plotters::prelude::*;
+use maud::{Markup, html};
 
-use super::{Chart, DrawResult, GREY};
+use super::scale::Percent;
 
-/// A colour, and the corners of a shape.
+pub(super) type Point = (Percent, Percent);
+
+/// The class that gives its colour, and the corners of its shape in pixels.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Marker(pub(super) RGBColor, pub(super) &'static [(i32, i32)]);
+pub(crate) struct Marker(pub(super) &'static str, &'static str);
 
-#[rustfmt::skip]
 impl Marker {
-    const ROUND: &[(i32, i32)] =
-        &[(-2, -5), (2, -5), (5, -2), (5, 2), (2, 5), (-2, 5), (-5, 2), (-5, -2)];
-    const SQUARE: &[(i32, i32)] = &[(-4, -4), (4, -4), (4, 4), (-4, 4)];
-    const DIAMOND: &[(i32, i32)] = &[(0, -6), (6, 0), (0, 6), (-6, 0)];
-    const UP: &[(i32, i32)] = &[(0, -6), (6, 5), (-6, 5)];
-    const DOWN: &[(i32, i32)] = &[(0, 6), (6, -5), (-6, -5)];
-    const CROSS: &[(i32, i32)] = &[
-        (-4, -6), (0, -2), (4, -6), (6, -4), (2, 0), (6, 4),
-        (4, 6), (0, 2), (-4, 6), (-6, 4), (-2, 0), (-6, -4),
-    ];
+    const ROUND: &str = "-2,-5 2,-5 5,-2 5,2 2,5 -2,5 -5,2 -5,-2";
+    const SQUARE: &str = "-4,-4 4,-4 4,4 -4,4";
+    const DIAMOND: &str = "0,-6 6,0 0,6 -6,0";
+    const CROSS: &str = "-4,-6 0,-2 4,-6 6,-4 2,0 6,4 4,6 0,2 -4,6 -6,4 -2,0 -6,-4";
 
     pub(crate) const SERIES: [Self; 6] = [
-        Self(RGBColor(0x3b, 0x82, 0xf6), Self::ROUND),
-        Self(RGBColor(0xe8, 0x71, 0x0a), Self::DIAMOND),
-        Self(RGBColor(0x12, 0xa3, 0x94), Self::SQUARE),
-        Self(RGBColor(0xa8, 0x55, 0xf7), Self::UP),
-        Self(RGBColor(0xe0, 0x45, 0x8b), Self::DOWN),
-        Self(RGBColor(0x9a, 0x8a, 0x1c), Self::CROSS),
+        Self("series-0", Self::ROUND),
+        Self("series-1", Self::DIAMOND),
+        Self("series-2", Self::SQUARE),
+        Self("series-3", "0,-6 6,5 -6,5"),
+        Self("series-4", "0,6 6,-5 -6,-5"),
+        Self(
+            "series-5",
+            "-2,-6 2,-6 2,-2 6,-2 6,2 2,2 2,6 -2,6 -2,2 -6,2 -6,-2 -2,-2",
+        ),
     ];
-    pub(crate) const GOOD: Self = Self(RGBColor(0x2f, 0x9e, 0x62), Self::SQUARE);
-    pub(crate) const BAD: Self = Self(RGBColor(0xe5, 0x48, 0x4d), Self::CROSS);
-    pub(crate) const WARNING: Self = Self(RGBColor(0xc9, 0x8a, 0x0b), Self::DIAMOND);
-    pub(crate) const NEUTRAL: Self = Self(GREY, Self::ROUND);
-    pub(crate) const WAIT: Self = Self(GREY, &[(-7, -1), (7, -1), (7, 1), (-7, 1)]);
-}
+    pub(crate) const GOOD: Self = Self("good", Self::SQUARE);
+    pub(crate) const BAD: Self = Self("bad", Self::CROSS);
+    pub(crate) const WARNING: Self = Self("doubtful", Self::DIAMOND);
+    pub(crate) const NEUTRAL: Self = Self("neutral", Self::ROUND);
+    pub(crate) const WAIT: Self = Self("neutral", "-7,-1 7,-1 7,1 -7,1");
+    pub(crate) const BEST: Self = Self("best", "0,-8 2,-3 8,-2 4,2 5,7 0,4 -5,7 -4,2 -8,-2 -2,-3");
 
-impl Marker {
-    pub(super) fn draw<X: Copy + 'static, Y: Copy + 'static>(
+    pub(super) fn at(self, (x, y): Point) -> Markup {
+        html! { svg.(self.0) x=(x) y=(y) { polygon points=(self.1) {} } }
+    }
+
+    pub(super) fn swatch(self) -> Markup {
+        html! { svg.swatch.(self.0) viewBox="-8 -8 16 16" { polygon points=(self.1) {} } }
+    }
+
+    /// The samples as dots, and a line between the `ends` of their interval.
+    pub(super) fn spread(
         self,
-        chart: &Chart<impl Ranged<ValueType = X>, impl Ranged<ValueType = Y>>,
-        middle: (X, Y),
-        ends: Option<[(X, Y); 2]>,
-        samples: impl IntoIterator<Item = (X, Y)>,
-    ) -> DrawResult {
-        let area = chart.plotting_area();
-        // Of thousands of samples, most fall on a pixel that has one.
-        let (mut pixels, samples) = (BTreeSet::new(), samples.into_iter());
-        for sample in samples.filter(|it| pixels.insert(chart.backend_coord(it))) {
-            area.draw(&Circle::new(sample, 3, self.0.mix(0.4).filled()))?;
+        ends: Option<[Point; 2]>,
+        samples: impl IntoIterator<Item = Point>,
+    ) -> Markup {
+        // Of thousands of samples, most lie on a dot that is there already.
+        let mut drawn = BTreeSet::new();
+        let is_new = |(x, y): &Point| drawn.insert([x, y].map(|it| it.number().round() as i32));
+        html! {
+            g.(self.0) {
+                @for (x, y) in samples.into_iter().filter(is_new) { circle cx=(x) cy=(y) r="3" {} }
+                @if let Some([(x1, y1), (x2, y2)]) = ends { line x1=(x1) y1=(y1) x2=(x2) y2=(y2) {} }
+            }
         }
-        if let Some(ends) = ends {
-            area.draw(&PathElement::new(ends, self.0.stroke_width(2)))?;
-        }
-        Ok(area.draw(&(EmptyElement::at(middle) + Polygon::new(self.1, self.0)))?)
     }
 }

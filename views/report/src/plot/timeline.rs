@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use maud::Markup;
-use plotters::prelude::*;
+use maud::{Markup, html};
 
-use super::{Marker, SLOT, Scale, Width, extremes, label_width, row_chart, svg};
-use crate::terminal::layout::shorten;
-
-const LANE_HEIGHT: u32 = 22;
+use super::axes;
+use super::marker::Marker;
+use super::scale::{Percent, Scale, extremes};
 
 pub(crate) struct Lane {
     pub(crate) label: String,
@@ -36,33 +34,21 @@ pub(crate) fn timeline(lanes: &[Lane]) -> Markup {
         suffix: suffix.to_owned(),
         range: first / factor..last.max(0.01) / factor * 1.01,
     };
-    let labels = Vec::from_iter(lanes.iter().rev().map(|lane| shorten(&lane.label, 48)));
-    let size = (Width::Wide as u32, lanes.len() as u32 * LANE_HEIGHT + 40);
-    svg(size, |area| {
-        let mut frame = ChartBuilder::on(area);
-        frame.y_label_area_size(label_width(&labels));
-        let chart = row_chart(frame.margin_right(20), &scale, &labels)?;
-        for (lane, y) in lanes.iter().rev().zip((0..).step_by(SLOT as usize)) {
-            let is_usual = |bar: &&Bar| [Marker::WAIT, Marker::GOOD].contains(&bar.marker);
-            let (usual, others): (Vec<_>, Vec<_>) = lane.bars.iter().partition(is_usual);
-            // Thousands of jobs fall on the same few pixels.
-            let mut drawn = BTreeSet::new();
-            for bar in usual.into_iter().chain(others) {
-                let [from, to] = [bar.from, bar.to].map(|time| (scale.position(time), y));
-                let [left, right] = [from, to].map(|at| chart.backend_coord(&at).0);
-                if !drawn.insert((left, right, bar.marker.1)) {
-                    continue;
-                }
-                let half = if bar.marker == Marker::WAIT { 1 } else { 6 };
-                let corners = [(0, -half), ((right - left - 1).max(2), half)];
-                let opacity = if is_usual(&bar) { 0.85 } else { 0.4 };
-                let shape = Rectangle::new(corners, bar.marker.0.mix(opacity).filled());
-                (chart.plotting_area()).draw(&(EmptyElement::at(from) + shape))?;
-                if !is_usual(&bar) {
-                    bar.marker.draw(&chart, to, None, [])?;
-                }
+    let draw = |lane: &Lane| {
+        let is_usual = |bar: &Bar| [Marker::WAIT, Marker::GOOD].contains(&bar.marker);
+        let (usual, others): (Vec<_>, Vec<_>) = lane.bars.iter().partition(|it| is_usual(it));
+        // Thousands of jobs fall on the same few pixels.
+        let mut drawn = BTreeSet::new();
+        let is_new = |it: &&Bar| drawn.insert((scale.x(it.from), scale.x(it.to), it.marker.0));
+        html! {
+            @for bar in usual.into_iter().chain(others).filter(is_new) {
+                @let width = scale.fraction(bar.to) - scale.fraction(bar.from);
+                @let (y, height) = if bar.marker == Marker::WAIT { (12, 2) } else { (7, 12) };
+                rect.(bar.marker.0).faint[!is_usual(bar)] x=(scale.x(bar.from)) y=(y)
+                    width=(Percent::of((width - 0.001).max(0.002))) height=(height) {}
+                @if !is_usual(bar) { (bar.marker.at((scale.x(bar.to), Percent::of(0.5)))) }
             }
         }
-        Ok(())
-    })
+    };
+    axes::rows(&scale, &[], lanes.iter().map(|it| (&*it.label, draw(it))))
 }

@@ -10,7 +10,8 @@ use crate::values::grid::{Cell, Grid, Heading};
 pub(crate) const LINE_WIDTH: usize = 100;
 
 /// Renders a table within the line width. As far as needed, and in this order, it drops Min and
-/// Max, the noise and the interval, merges the axis columns into one, and shortens long names.
+/// Max, the noise and the interval, splits the columns of `--columns` over several tables, merges the
+/// axis columns into one, and shortens long names.
 pub(crate) fn fit_table(mut grid: Grid) -> String {
     let fits = |grid: &Grid| {
         let table = draw(grid);
@@ -24,6 +25,11 @@ pub(crate) fn fit_table(mut grid: Grid) -> String {
         if !fits(&grid) {
             grid = grid.without(|it| matches!(it, Heading::Fixed(title) if titles.contains(title)));
         }
+    }
+    if !fits(&grid)
+        && let Some(halves) = grid.halves()
+    {
+        return halves.map(fit_table).join("\n\n");
     }
     let mut legend = String::new();
     if !fits(&grid) {
@@ -45,7 +51,7 @@ pub(crate) fn fit_table(mut grid: Grid) -> String {
 fn draw(grid: &Grid) -> String {
     let headings = grid.headings.iter().map(|heading| match heading {
         Heading::Fixed(title) => title.to_uppercase(),
-        Heading::Axis(name) => name.clone(),
+        Heading::Axis(name) | Heading::Value(name) => name.clone(),
     });
     let numbers = (0..grid.headings.len()).filter(|column| grid.is_numeric(*column));
     let mut table = Table::new(headings).right(numbers);
@@ -78,14 +84,20 @@ fn number_cells(mut grid: Grid) -> (Grid, String) {
 
 /// Cuts out the middle, since long names tend to differ at their ends.
 pub(crate) fn shorten(name: &str, max_width: usize) -> String {
-    let mut characters: Vec<char> = safe_line(name).chars().take(1000).collect();
-    let mut short = String::from_iter(&characters);
-    while measure_text_width(&short) > max_width {
-        characters.remove(characters.len() / 2);
-        let (start, end) = characters.split_at(characters.len() / 2);
-        short = start.iter().chain(&['…']).chain(end).collect();
+    fn fitting(characters: impl Iterator<Item = char>, mut room: usize) -> Vec<char> {
+        let fits = |it: &char| {
+            let width = measure_text_width(it.encode_utf8(&mut [0; 4]));
+            room.checked_sub(width).map(|left| room = left).is_some()
+        };
+        characters.take_while(fits).collect()
     }
-    short
+    let name = safe_line(name);
+    if measure_text_width(&name) <= max_width {
+        return name;
+    }
+    let start = fitting(name.chars(), (max_width - 1) / 2);
+    let end = fitting(name.chars().rev(), max_width / 2);
+    start.iter().chain(&['…']).chain(end.iter().rev()).collect()
 }
 
 pub(crate) fn wrap(text: &str) -> String {
@@ -101,4 +113,27 @@ pub fn wrap_lines(text: &str, width: usize, indent: &str) -> Vec<String> {
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .break_words(false);
     Vec::from_iter(textwrap::wrap(text, options).into_iter().map(String::from))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shortened_name_is_a_start_and_an_end_of_the_whole() {
+        let long = "x".repeat(2000) + "/time";
+        for name in [
+            "abcdefghijklmnopqrstuvwxyz",
+            "日本語のベンチマーク/p99",
+            &long,
+        ] {
+            for width in 2..20 {
+                let short = shorten(name, width);
+                let (start, end) = short.split_once('…').unwrap();
+                assert!(name.starts_with(start) && name.ends_with(end), "{short}");
+                assert!((width - 2..=width).contains(&measure_text_width(&short)));
+            }
+        }
+        assert_eq!(shorten("abcdef", 6), "abcdef");
+    }
 }

@@ -28,6 +28,20 @@ pub enum Tone {
     Best,
 }
 
+impl Tone {
+    /// Its class in `style.css`.
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Warning => "doubtful",
+            Self::Bad => "bad",
+            Self::InProgress => "busy",
+            Self::Neutral => "neutral",
+            Self::Best => "best",
+        }
+    }
+}
+
 impl Badge {
     /// `label` is written into Markdown unescaped, so it must not come from a user.
     pub fn new(label: &str, tone: Tone) -> Self {

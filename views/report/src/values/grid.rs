@@ -3,17 +3,22 @@
 use std::fmt::Display;
 
 use benchfold_text::safe_line;
+use itertools::Itertools;
 
 use super::badge::Badge;
 
+#[derive(Clone)]
 pub(crate) struct Grid {
     pub(crate) headings: Vec<Heading>,
     pub(crate) rows: Vec<Vec<Cell>>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Heading {
     Fixed(&'static str),
     Axis(String),
+    /// One value of the axis that `--columns` names. Its badges follow it, with an empty name.
+    Value(String),
 }
 
 #[derive(Clone, PartialEq)]
@@ -40,6 +45,19 @@ impl Grid {
         self.keep(&wanted)
     }
 
+    /// Two tables, each with half of the [`Heading::Value`] columns, if there are several.
+    pub(crate) fn halves(&self) -> Option<[Self; 2]> {
+        let is_value = |it: &Heading| matches!(it, Heading::Value(name) if !name.is_empty());
+        let values = self.headings.iter().positions(is_value).collect_vec();
+        let middle = *values.get(values.len() / 2).filter(|_| values.len() > 1)?;
+        Some(
+            [values[0]..middle, middle..self.headings.len()].map(|half| {
+                let kept = (0..self.headings.len()).map(|it| it < values[0] || half.contains(&it));
+                self.clone().keep(&kept.collect_vec())
+            }),
+        )
+    }
+
     fn keep(self, columns: &[bool]) -> Self {
         fn pick<T>(row: Vec<T>, columns: &[bool]) -> Vec<T> {
             let cells = row.into_iter().zip(columns);
@@ -61,7 +79,7 @@ impl Heading {
     pub(crate) fn as_str(&self) -> &str {
         match self {
             Self::Fixed(title) => title,
-            Self::Axis(name) => name,
+            Self::Axis(name) | Self::Value(name) => name,
         }
     }
 }

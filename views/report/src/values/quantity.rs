@@ -52,7 +52,8 @@ impl Quantity {
         }
     }
 
-    pub(crate) fn scale(self) -> (f64, String) {
+    /// What the value was divided by, and what follows it.
+    pub fn scale(self) -> (f64, String) {
         (self.factor, self.suffix)
     }
 

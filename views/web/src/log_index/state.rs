@@ -110,7 +110,7 @@ impl<'a> LogState<'a> {
         });
         let jobs = jobs.collect();
         let mut report = Report::from_run(run, jobs, self.earlier_runs(history, max_earlier));
-        if report.may_lack_checks() {
+        if report.needs_analysis() {
             let related = self.objects(|it| match it.kind {
                 Kind::Analysis => it.owner == Some(history.uid),
                 kind => kind == Kind::Profile && it.namespace == history.namespace,

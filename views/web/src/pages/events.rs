@@ -9,7 +9,8 @@ use benchfold_text::{safe, safe_line};
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::layout::{Page, PageContext, link, table};
+use super::layout::{PageContext, link};
+use crate::frame::{Page, table};
 
 const RECORDS_BEFORE: usize = 9;
 const RECORDS_AFTER: usize = 3;

@@ -1,45 +1,43 @@
-//! What all pages share: the query, links, the menu and the slider.
+//! What the pages of a log share: the query, links and the slider.
 
 use benchfold_core::Position;
 use benchfold_events::Kind;
-use benchfold_report::html::{document, time};
+use benchfold_report::Statistic;
+use benchfold_report::html::time;
 use benchfold_text::safe_line;
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use crate::frame::{Page, Sources, Surroundings, address};
 use crate::log_index::{LogIndex, LogState, ObjectHistory, ObjectState};
 
-const MENU: [(&str, &[&str]); 3] = [
-    ("Scenarios", &["./", "scenario", "run"]),
-    ("Profiles", &["profiles", "profile"]),
-    ("Event log", &["events", "object"]),
-];
-
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(super) struct PageQuery {
     /// `NAMESPACE/NAME`, or a UID.
     id: Option<String>,
     /// The record at which to show the state. Without it, the page follows the log's end.
-    at: Option<Position>,
+    pub(super) at: Option<Position>,
+    /// The rest says what a Run's report shows.
+    pub(super) metric: String,
+    pub(super) statistic: Statistic,
+    pub(super) columns: String,
 }
 
 pub(super) struct PageContext<'a> {
     pub(super) state: LogState<'a>,
+    pub(super) query: PageQuery,
+    pub(super) sources: Sources,
     end: Position,
-    query: PageQuery,
-}
-
-pub(super) struct Page {
-    pub(super) title: String,
-    pub(super) content: Markup,
 }
 
 impl<'a> PageContext<'a> {
-    pub(super) fn new(index: &'a LogIndex, query: PageQuery) -> Self {
+    pub(super) fn new(index: &'a LogIndex, query: PageQuery, sources: Sources) -> Self {
         Self {
             state: index.at(query.at),
             end: index.end(),
             query,
+            sources,
         }
     }
 
@@ -73,39 +71,43 @@ impl<'a> PageContext<'a> {
         html! { a href=(href) { (safe_line(&history.name)) } }
     }
 
-    pub(super) fn not_found(&self) -> Page {
+    pub(super) fn not_found(&self, path: &str) -> Page {
+        let cause = format!(
+            "Up to this record, the log knows nothing of “{}”.",
+            self.id()
+        );
+        let page = Page::error("Not in the log", &cause);
         let content = html! {
-            h1 { "Not in the log" }
-            p { "Up to this record, the log knows nothing of “" (safe_line(self.id())) "”." }
+            (page.content)
+            @if path == "run" && self.sources == Sources::Both {
+                p {
+                    "A log is trimmed, but "
+                    a href=(address("compare.html", &[("run", self.id())])) { "the history keeps a Run's results" } "."
+                }
+            }
         };
-        Page::new("Not in the log", content)
+        Page { content, ..page }
     }
 
-    pub(super) fn render(&self, path: &str, page: Page, is_live: bool) -> Markup {
-        let head = html! {
-            link rel="stylesheet" href="style.css";
-            link rel="icon" href="icon.svg";
-            script type="module" src="page.js" {}
-        };
-        let body = html! {
-            header {
-                nav #menu aria-label="Pages" {
-                    b { "Benchfold" }
-                    @for (name, paths) in MENU {
-                        @let current = paths.contains(&path).then_some("page");
-                        a href=(self.link(paths[0], "")) aria-current=[current] { (name) }
-                    }
-                }
-                (self.slider(path, is_live))
+    pub(super) fn render(&self, path: &str, page: Page, is_live: bool) -> String {
+        let content = html! {
+            @if let Some(at) = self.query.at.filter(|at| Some(*at) != self.state.position()) {
+                p.card.doubtful { "The log does not hold record " (at) ". This is the nearest." }
             }
-            main #content data-end=[is_live.then_some(self.end)] {
-                @if let Some(at) = self.query.at.filter(|at| Some(*at) != self.state.position()) {
-                    p.card.doubtful { "The log does not hold record " (at) ". This is the nearest." }
-                }
-                (page.content)
-            }
+            (page.content)
         };
-        document(&page.title, head, body)
+        let around = Surroundings {
+            root: String::new(),
+            moment: self.link("", ""),
+            slider: self.slider(path, is_live),
+            live_end: is_live.then_some(self.end.0),
+        };
+        Page {
+            content,
+            scripts: &["travel.js"],
+            ..page
+        }
+        .render(self.sources, &around)
     }
 
     fn slider(&self, path: &str, is_live: bool) -> Markup {
@@ -139,31 +141,7 @@ impl<'a> PageContext<'a> {
     }
 }
 
-impl Page {
-    pub(super) fn new(title: &str, content: Markup) -> Self {
-        let title = title.to_owned();
-        Self { title, content }
-    }
-}
-
 pub(super) fn link(path: &str, id: &str, at: Option<Position>) -> String {
-    let mut query = form_urlencoded::Serializer::new(String::new());
-    query.extend_pairs((!id.is_empty()).then_some(("id", id)));
-    query.extend_pairs(at.map(|at| ("at", at.to_string())));
-    match query.finish().replace("%2F", "/") {
-        query if query.is_empty() => path.to_owned(),
-        query => format!("{path}?{query}"),
-    }
-}
-
-/// A table. A heading that starts with `>` marks a column of numbers.
-pub(super) fn table(headings: &[&str], rows: Markup) -> Markup {
-    html! {
-        div.table { table {
-            thead { tr { @for heading in headings {
-                th.number[heading.starts_with('>')] { (heading.trim_start_matches('>')) }
-            } } }
-            tbody { (rows) }
-        } }
-    }
+    let at = at.map(|it| it.to_string()).unwrap_or_default();
+    address(path, &[("id", id), ("at", &at)])
 }

@@ -1,55 +1,95 @@
-//! The read-only web page. The server renders all of it, and `page.js` only reloads parts.
+//! The routes of the read-only web page, and the pages of a log.
 //!
-//! Every page is a function of the log up to one record, so a link with `at` always shows the same.
-//! All addresses are relative and on one level, so that a proxy may serve them below a path.
+//! The server renders those whole, and `travel.js` only reloads parts. Each is a function of the log up
+//! to one record, so a link with `at` always shows the same. All addresses are relative and on one
+//! level, so that a proxy may serve them below a path.
 
+mod api;
 mod events;
-mod history;
 mod layout;
 mod profiles;
-mod runs;
+mod run;
+mod scenarios;
 mod site;
+mod store;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderName, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::map_response;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
-use benchfold_report::html::STYLE;
 use benchfold_report::{Format, Secrets};
-use benchfold_results::Location;
+use benchfold_text::safe_line;
+use maud::{Markup, html};
 
-use layout::{Page, PageContext, PageQuery};
+use crate::assets;
+use crate::frame::{Page, Section, Sources, Surroundings};
+use crate::history::{File, overview};
+use layout::{PageContext, PageQuery};
 pub use site::Site;
+pub use store::ServedStore;
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
                       img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+/// After this, the front page shows the log without the store.
+const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The routes of all pages, downloads and static files, and those that read the `store`.
-pub fn routes<S>(site: Arc<Site>, store: Option<Location>) -> Router<S> {
-    let file = |kind: &'static str, text: &'static str| {
-        get(async move || ([(header::CONTENT_TYPE, kind)], text))
+type ParsedQuery = Result<Query<PageQuery>, QueryRejection>;
+
+#[derive(Clone)]
+struct Shared {
+    site: Arc<Site>,
+    store: Option<ServedStore>,
+    sources: Sources,
+}
+
+/// The routes of all pages, downloads and files, for a log, a store or both.
+pub fn routes<S>(site: Option<Arc<Site>>, store: Option<ServedStore>) -> Router<S> {
+    let sources = match (&site, &store) {
+        (None, _) => Sources::Store,
+        (_, None) => Sources::Log,
+        _ => Sources::Both,
     };
-    let script = include_str!("page.js");
-    Router::new()
-        .route("/", page("./", runs::overview))
-        .route("/scenario", page("scenario", runs::scenario))
-        .route("/run", page("run", runs::run))
-        .route("/profiles", page("profiles", profiles::all))
-        .route("/profile", page("profile", profiles::one))
-        .route("/events", page("events", events::log))
-        .route("/object", page("object", events::object))
-        .route("/report.{extension}", get(download))
-        .route("/end", get(end))
-        .route("/style.css", file("text/css; charset=utf-8", STYLE))
-        .route("/page.js", file("text/javascript; charset=utf-8", script))
-        .route("/icon.svg", file("image/svg+xml", include_str!("icon.svg")))
-        .merge(history::routes(store))
+    let site = site.unwrap_or_else(Site::empty);
+    let mut router = Router::new().route("/", get(front_page));
+    if sources.has_log() {
+        router = router
+            .route(
+                "/scenarios",
+                page("scenarios", Section::Scenarios, scenarios::all),
+            )
+            .route(
+                "/scenario",
+                page("scenario", Section::Scenarios, scenarios::one),
+            )
+            .route("/run", page("run", Section::Scenarios, run::page))
+            .route(
+                "/profiles",
+                page("profiles", Section::Profiles, profiles::all),
+            )
+            .route(
+                "/profile",
+                page("profile", Section::Profiles, profiles::one),
+            )
+            .route("/events", page("events", Section::Events, events::log))
+            .route("/object", page("object", Section::Events, events::object))
+            .route("/report.{extension}", get(download))
+            .route("/end", get(end));
+    }
+    router
+        .merge(api::routes(store.clone()))
+        .fallback(get(file))
         .layer(map_response(add_security_headers))
-        .with_state(site)
+        .with_state(Shared {
+            site,
+            store,
+            sources,
+        })
 }
 
 async fn add_security_headers(mut response: Response) -> Response {
@@ -58,6 +98,11 @@ async fn add_security_headers(mut response: Response) -> Response {
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::CACHE_CONTROL, "no-store"),
+        // The history's data comes as scripts, which any other site could otherwise include.
+        (
+            HeaderName::from_static("cross-origin-resource-policy"),
+            "same-origin",
+        ),
     ] {
         let value = HeaderValue::from_static(value);
         response.headers_mut().insert(name, value);
@@ -65,45 +110,147 @@ async fn add_security_headers(mut response: Response) -> Response {
     response
 }
 
-/// `content` gives `None` if the log has no such thing up to that record.
-fn page(path: &'static str, content: fn(&PageContext) -> Option<Page>) -> MethodRouter<Arc<Site>> {
-    let serve = async move |State(site): State<Arc<Site>>, Query(query): Query<PageQuery>| {
-        let is_live = site.is_live();
-        let show = site.read(move |index| {
-            let context = PageContext::new(index, query);
+impl Shared {
+    fn error(&self, status: StatusCode, cause: &str, around: &Surroundings) -> Response {
+        let page = Page::error(status.canonical_reason().unwrap_or_default(), cause);
+        (status, Html(page.render(self.sources, around))).into_response()
+    }
+
+    /// `content` gives `None` if the log has no such thing up to that record.
+    async fn show_log(
+        self,
+        (path, section): (&'static str, Section),
+        query: ParsedQuery,
+        content: impl FnOnce(&PageContext) -> Option<Page> + Send + 'static,
+    ) -> Response {
+        let query = match query {
+            Ok(Query(query)) => query,
+            Err(it) => {
+                return self.error(
+                    StatusCode::BAD_REQUEST,
+                    &it.body_text(),
+                    &Surroundings::default(),
+                );
+            }
+        };
+        let (is_live, sources) = (self.site.is_live(), self.sources);
+        let show = self.site.read(move |index| {
+            let context = PageContext::new(index, query, sources);
             let (status, page) = match content(&context) {
-                Some(page) => (StatusCode::OK, page),
-                None => (StatusCode::NOT_FOUND, context.not_found()),
+                Some(page) => (
+                    StatusCode::OK,
+                    Page {
+                        section: Some(section),
+                        ..page
+                    },
+                ),
+                None => (StatusCode::NOT_FOUND, context.not_found(path)),
             };
-            (status, Html(context.render(path, page, is_live).0)).into_response()
+            (status, Html(context.render(path, page, is_live))).into_response()
         });
         show.await
-    };
-    get(serve)
+    }
 }
 
-/// `GET /end`: the log's end, which `page.js` polls to know when to reload.
-async fn end(State(site): State<Arc<Site>>) -> Response {
-    let end = site.read(|index| index.end().to_string().into_response());
+fn page(
+    path: &'static str,
+    section: Section,
+    content: fn(&PageContext) -> Option<Page>,
+) -> MethodRouter<Shared> {
+    get(async move |State(shared): State<Shared>, query| {
+        shared.show_log((path, section), query, content).await
+    })
+}
+
+/// What needs attention in the store, and then the log's Scenarios. The store has no past to travel to.
+async fn front_page(State(shared): State<Shared>, query: ParsedQuery) -> Response {
+    if !shared.sources.has_log() {
+        return file(State(shared), Uri::from_static("/index.html")).await;
+    }
+    let is_present = query.as_ref().is_ok_and(|it| it.at.is_none());
+    let Some(store) = shared.store.as_ref().filter(|_| is_present) else {
+        return shared
+            .show_log(("./", Section::Scenarios), query, scenarios::all)
+            .await;
+    };
+    let read = tokio::time::timeout(STORE_TIMEOUT, store.show(shared.sources, overview)).await;
+    let read = read.map_or(Err("it does not answer".to_owned()), |it| {
+        it.map_err(|it| it.to_string())
+    });
+    let history: Markup = read.unwrap_or_else(
+        |it| html! { p.card.doubtful { "The history cannot be read: " (safe_line(it)) } },
+    );
+    let content = move |context: &PageContext| {
+        let content = html! { (history) h2 { "Scenarios" } (scenarios::list(context)) };
+        Some(Page::new("Overview", content))
+    };
+    shared
+        .show_log(("./", Section::Overview), query, content)
+        .await
+}
+
+/// A file of the history or of `assets`.
+async fn file(State(shared): State<Shared>, uri: Uri) -> Response {
+    let name = uri.path().strip_prefix('/').unwrap_or_default();
+    let root = "../".repeat(name.matches('/').count());
+    let around = Surroundings {
+        root,
+        ..Surroundings::default()
+    };
+    let missing = |cause| shared.error(StatusCode::NOT_FOUND, cause, &around);
+    let found = match (File::parse(name), &shared.store) {
+        (Some(file), Some(store)) => store.show(shared.sources, move |it| it.render(&file)).await,
+        (Some(_), None) => {
+            return missing("This is a page of the history, and this server has no --store.");
+        }
+        (None, _) => Ok(assets::get(name)),
+    };
+    let kind = match name.rsplit('.').next() {
+        Some("css") => "text/css; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/html; charset=utf-8",
+    };
+    match found {
+        Ok(Some(text)) => ([(header::CONTENT_TYPE, kind)], text).into_response(),
+        Ok(None) => missing("There is nothing at this address."),
+        Err(it) => shared.error(
+            StatusCode::SERVICE_UNAVAILABLE,
+            &format!("The history cannot be read: {it}"),
+            &around,
+        ),
+    }
+}
+
+/// `GET /end`: the log's end, which `travel.js` polls to know when to reload.
+async fn end(State(shared): State<Shared>) -> Response {
+    let end = shared
+        .site
+        .read(|index| index.end().to_string().into_response());
     end.await
 }
 
 async fn download(
-    State(site): State<Arc<Site>>,
+    State(shared): State<Shared>,
     Path(extension): Path<String>,
-    Query(query): Query<PageQuery>,
+    query: ParsedQuery,
 ) -> Response {
+    let site = Arc::clone(&shared.site);
     let write = site.read(move |index| {
-        let report = runs::report(&PageContext::new(index, query));
-        let Some((format, report)) = Format::from_extension(&extension).zip(report) else {
-            return (StatusCode::NOT_FOUND, "there is no such report\n").into_response();
+        let refuse = |status, cause: &str| shared.error(status, cause, &Surroundings::default());
+        let report = match query {
+            Ok(Query(query)) => run::report(&PageContext::new(index, query, shared.sources)),
+            Err(it) => return refuse(StatusCode::BAD_REQUEST, &it.body_text()),
+        };
+        let Some((format, (report, _))) = Format::from_extension(&extension).zip(report) else {
+            return refuse(StatusCode::NOT_FOUND, "There is no such report.");
         };
         let name = &report.meta().name;
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let disposition = format!("attachment; filename=\"{name}.{extension}\"");
         match format.render(&[report], false, Secrets::default()) {
             Ok(bytes) => ([(header::CONTENT_DISPOSITION, disposition)], bytes).into_response(),
-            Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+            Err(error) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
         }
     });
     write.await

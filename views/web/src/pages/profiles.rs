@@ -3,13 +3,14 @@
 use benchfold_events::{IndicatorStatus, Kind, Object, ProfileStatus};
 use benchfold_report::html::time;
 use benchfold_report::jobs::reason_and_message;
-use benchfold_report::plot::{Estimate, LineChart, Series, Width, gallery, sparkline, time_labels};
+use benchfold_report::plot::{Estimate, LineChart, Series, gallery, sparkline, time_labels};
 use benchfold_report::quantity::Quantity;
 use benchfold_report::{Badge, Tone};
 use benchfold_text::safe_line;
 use maud::{Markup, html};
 
-use super::layout::{Page, PageContext, table};
+use super::layout::PageContext;
+use crate::frame::{Page, table};
 use crate::log_index::ObjectState;
 
 /// Per Profile, on the page that lists all Profiles.
@@ -55,7 +56,7 @@ pub(super) fn one(context: &PageContext) -> Option<Page> {
         }
         nav { a href=(context.link("object", &object.history.uid.to_string())) { "Manifest" } }
         (indicators(&status, usize::MAX))
-        (gallery(&Vec::from_iter(plots), |it, width| history(it, width)))
+        (gallery(plots.map(history)))
     };
     Some(Page::new(&title, content))
 }
@@ -83,11 +84,11 @@ fn indicators(status: &ProfileStatus, limit: usize) -> Markup {
                     @if it.stale { (Badge::new("Stale", Tone::Warning)) }
                     div.muted { (safe_line(&it.message)) }
                 }
-                @for value in [it.current, it.targets.ideal, it.targets.broken] {
-                    td.number { @if let Some(v) = value { (safe_line(Quantity::new(v, &it.unit))) } }
+                @for (label, value) in [("Current", it.current), ("Ideal", it.targets.ideal), ("Broken", it.targets.broken)] {
+                    td.number data-label=(label) { @if let Some(v) = value { (safe_line(Quantity::new(v, &it.unit))) } }
                 }
                 @let values = Vec::from_iter(it.history.iter().map(|point| point.value));
-                td { @if values.len() > 1 { (sparkline(&values)) } }
+                td { (sparkline(&values)) }
                 td.muted { @if let Some(at) = it.time { (time(at)) } }
             }
         }
@@ -101,19 +102,16 @@ fn indicators(status: &ProfileStatus, limit: usize) -> Markup {
     }
 }
 
-fn history(indicator: &IndicatorStatus, width: Width) -> Markup {
-    let points = indicator.history.iter().map(|point| Estimate {
-        value: point.value,
-        ..Estimate::default()
-    });
+fn history(indicator: &IndicatorStatus) -> Markup {
+    let points = indicator.history.iter().map(|it| Estimate::from(it.value));
     let times = Vec::from_iter(indicator.history.iter().map(|point| point.time));
-    let ideal = indicator.targets.ideal.map(|it| ("ideal", it));
-    let broken = indicator.targets.broken.map(|it| ("broken", it));
+    let ideal = indicator.targets.ideal.map(|it| ("ideal".to_owned(), it));
+    let broken = indicator.targets.broken.map(|it| ("broken".to_owned(), it));
     let plot = LineChart {
         unit: &indicator.unit,
         categories: time_labels(&times),
         lines: vec![Series::new(String::new(), points.enumerate().collect()).with_shifts()],
         bounds: ideal.into_iter().chain(broken).collect(),
     };
-    plot.figure(&indicator.name, &indicator.source, width)
+    plot.figure(&indicator.name, &indicator.source)
 }

@@ -40,8 +40,7 @@ impl Site {
         Self::new(LogIndex::from_header(header), None)
     }
 
-    /// A site without a log.
-    pub fn empty() -> Arc<Self> {
+    pub(super) fn empty() -> Arc<Self> {
         Self::new(LogIndex::default(), None)
     }
 

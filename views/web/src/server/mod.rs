@@ -13,14 +13,13 @@ use std::time::Duration;
 use axum::routing::get;
 use axum::{Router, middleware};
 use benchfold_log::LogView;
-use benchfold_results::Location;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 
-use crate::pages::{self, Site};
+use crate::pages::{self, ServedStore, Site};
 use crate::token;
 pub use listener::Listener;
 pub(crate) use stream::END_HEADER;
@@ -41,13 +40,13 @@ struct Shared {
 
 impl Server {
     /// Starts serving `log`, the pages and any `store`, on a thread of its own.
-    pub fn start(listener: Listener, log: LogView, store: Option<Location>) -> io::Result<Self> {
+    pub fn start(listener: Listener, log: LogView, store: Option<ServedStore>) -> io::Result<Self> {
         let (sender, mut log) = watch::channel(log);
         let shared = Shared {
             log: log.clone(),
             readers: Arc::new(Semaphore::new(MAX_READERS)),
         };
-        let router = pages::routes(Site::for_log(log.clone()), store)
+        let router = pages::routes(Some(Site::for_log(log.clone())), store)
             .route("/log", get(stream::log))
             .with_state(shared);
         let dropped = async move { drop(log.wait_for(|_| false).await) };

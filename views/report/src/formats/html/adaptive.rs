@@ -10,7 +10,7 @@ use crate::data::Report;
 use crate::data::capacity::LoadCurve;
 use crate::data::results::label;
 use crate::data::search::Course;
-use crate::plot::{self, Estimate, LineChart, Marker, Series, Width, figure, gallery};
+use crate::plot::{self, Estimate, LineChart, Marker, Series, figure, gallery};
 
 const MAX_PLOTS: usize = 24;
 
@@ -19,31 +19,27 @@ pub(super) fn plots(report: &Report, max_plots: usize) -> Markup {
     let max = max_plots.min(MAX_PLOTS);
     let (courses, curves) = (report.courses(), report.load_curves());
     let best = report.status.summary.best.iter();
-    let explained = Vec::from_iter(best.filter(|it| it.importance.len() > 1).take(max));
+    let explained = best.filter(|it| it.importance.len() > 1).take(max);
     html! {
         @if !courses.is_empty() {
             h2 { "Search" span.muted { (shown_note(max, courses.len())) } }
-            (gallery(&courses[..courses.len().min(max)], |it, width| course(report, it, width)))
-            (gallery(&explained, |it, width| importance(report, it, width)))
+            (gallery(courses.iter().take(max).map(|it| course(report, it))))
+            (gallery(explained.map(|it| importance(report, it))))
         }
         @if !curves.is_empty() {
             h2 { "Objectives under load" span.muted { (shown_note(max, curves.len())) } }
-            (gallery(&curves[..curves.len().min(max)], |it, width| curve(report, it, width)))
+            (gallery(curves.iter().take(max).map(|it| curve(report, it))))
         }
     }
 }
 
-fn course(report: &Report, course: &Course, width: Width) -> Markup {
+fn course(report: &Report, course: &Course) -> Markup {
     let series = |name: &str, values: Vec<Option<f64>>| {
-        let estimate = |value| Estimate {
-            value,
-            ..Estimate::default()
-        };
         let points = values.into_iter().enumerate();
         Series::new(
             name.to_owned(),
             points
-                .filter_map(|(at, it)| Some((at, estimate(it?))))
+                .filter_map(|(at, it)| Some((at, it?.into())))
                 .collect(),
         )
     };
@@ -65,21 +61,14 @@ fn course(report: &Report, course: &Course, width: Width) -> Markup {
         bounds: Vec::new(),
     };
     let title = format!("Best so far {}", course.label);
-    chart.figure(
-        title.trim_end(),
-        &format!("{metric} over the trials"),
-        width,
-    )
+    chart.figure(title.trim_end(), &format!("{metric} over the trials"))
 }
 
-fn importance(report: &Report, best: &BestCell, width: Width) -> Markup {
+fn importance(report: &Report, best: &BestCell) -> Markup {
     let rows = best.importance.iter().map(|it| plot::IntervalRow {
         label: it.name.clone(),
         marker: Marker::SERIES[0],
-        estimate: Estimate {
-            value: it.share * 100.0,
-            ..Estimate::default()
-        },
+        estimate: (it.share * 100.0).into(),
     });
     let mut fixed = best.parameters.clone();
     let searched = report.spec.searched_axes().filter(|it| it.1);
@@ -91,8 +80,7 @@ fn importance(report: &Report, best: &BestCell, width: Width) -> Markup {
     let plot = plot::intervals(
         &Vec::from_iter(rows),
         &Unit("%".to_owned()),
-        width,
-        Some(0.0),
+        &[(String::new(), 0.0)],
     );
     figure(
         title.trim_end(),
@@ -102,7 +90,7 @@ fn importance(report: &Report, best: &BestCell, width: Width) -> Markup {
     )
 }
 
-fn curve(report: &Report, curve: &LoadCurve, width: Width) -> Markup {
+fn curve(report: &Report, curve: &LoadCurve) -> Markup {
     // The chart has categories, so the axis is cut into a few hundred round steps from 0.
     let highest = curve.loads.last().map_or(1.0, |it| it.0);
     let exponent = (highest / 100.0).log10().floor();
@@ -114,8 +102,8 @@ fn curve(report: &Report, curve: &LoadCurve, width: Width) -> Markup {
             slot(*load),
             Estimate {
                 value,
-                interval: None,
                 samples,
+                ..Estimate::default()
             },
         ))
     });
@@ -130,8 +118,10 @@ fn curve(report: &Report, curve: &LoadCurve, width: Width) -> Markup {
         unit: &curve.unit,
         categories: Vec::from_iter(slots.map(|it| json_number(load_at(it)).to_string())),
         lines: vec![line],
-        bounds: bounds.map(|(name, it)| (name, it.value())).collect(),
+        bounds: bounds
+            .map(|(name, it)| (name.to_owned(), it.value()))
+            .collect(),
     };
     let name = report.spec.capacity.as_ref().map_or("", |it| &it.parameter);
-    chart.figure(&curve.title, &format!("by {name}"), width)
+    chart.figure(&curve.title, &format!("by {name}"))
 }

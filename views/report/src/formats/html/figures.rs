@@ -1,58 +1,127 @@
 //! Chooses the plots of a Run.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use benchfold_events::{Attempt, Axis, Comparison, Reason, Time, Unit, json_number, short_commit};
+use benchfold_events::{Axis, Comparison, Grade, MetricResult, Unit, json_number, short_commit};
+use benchfold_machine::target_bounds;
 use benchfold_statistics::SampleStats;
+use benchfold_text::safe_line;
 use itertools::Itertools;
-use maud::Markup;
+use maud::{Markup, html};
 
+use crate::data::Report;
 use crate::data::bisection::Bisection;
-use crate::data::history::leading_metrics;
-use crate::data::results::{Row, StepResults, label, result_label};
-use crate::data::{Report, jobs};
-use crate::plot::{
-    self, Bar, Estimate, Lane, LineChart, Marker, Series, Width, figure, gallery, time_labels,
-};
+use crate::data::results::{Row, StepResults, label, leading, most_important_first, result_label};
+use crate::data::view::{Columns, Statistic};
+use crate::plot::{self, Bound, Estimate, LineChart, Marker, Series, figure, gallery};
 use crate::values::parameters::text;
-use crate::values::quantity::percent;
+use crate::values::quantity::{Quantity, percent};
 
 const MAX_ROWS: usize = 40;
-const MAX_LANES: usize = 24;
-const MAX_HISTORY_PLOTS: usize = 6;
+/// This many plots of a kind are shown, and the rest are folded away.
+const OPEN_PLOTS: usize = 4;
 
-/// Plots a metric's samples along the longest axis if that has three values, or else in rows.
-pub(crate) fn metric(report: &Report, rows: &[Row], width: Width) -> Markup {
-    let longest = report.spec.matrix.iter().rev();
-    let loads = loads(report, rows);
-    let longest = loads
-        .as_ref()
-        .or(longest.max_by_key(|axis| axis.values.len()));
-    let first = rows[0].result;
-    if let Some(axis) = longest.filter(|axis| axis.values.len() > 2 && rows.len() > 1) {
-        let mut lines = sweep(axis, rows);
-        let shown = shown_note(Marker::SERIES.len(), lines.len());
-        let note = format!("by {}{shown}", axis.name);
-        lines.truncate(Marker::SERIES.len());
+/// At most `limit` of the plots, and how many are left out.
+pub(super) fn folded_gallery(
+    id: &str,
+    plots: impl ExactSizeIterator<Item = Markup>,
+    limit: usize,
+) -> Markup {
+    let (count, mut plots) = (plots.len(), plots.take(limit));
+    html! {
+        (gallery(plots.by_ref().take(OPEN_PLOTS)))
+        @if count > OPEN_PLOTS.min(limit) {
+            details id=(safe_line(id)) {
+                summary { "More plots" (shown_note(limit, count)) }
+                (gallery(plots))
+            }
+        }
+    }
+}
+
+pub(super) fn estimate(result: &MetricResult, statistic: Statistic) -> Estimate<'_> {
+    Estimate {
+        value: statistic.of(result),
+        interval: statistic.interval(result),
+        samples: &result.samples,
+        highlight: None,
+    }
+}
+
+fn highlighted<'a>(row: &Row<'a>, statistic: Statistic) -> Estimate<'a> {
+    let highlight = match row.grade {
+        Some(Grade::Fail) => Some(Marker::BAD),
+        Some(Grade::Warning) => Some(Marker::WARNING),
+        _ => row.is_best.then_some(Marker::BEST),
+    };
+    Estimate {
+        highlight,
+        ..estimate(row.result, statistic)
+    }
+}
+
+/// Plots a metric's samples along an axis that has three values or more, or else in rows. That is the
+/// axis of the columns, or else the longest.
+pub(crate) fn metric(report: &Report, rows: &[Row]) -> Markup {
+    let (statistic, loads) = (report.selection.statistic, loads(report, rows));
+    let is_chosen = |it: &Axis| report.selection.columns == Some(Columns::Axis(it.name.clone()));
+    let axes = report.spec.matrix.iter().rev();
+    let axis = (loads.as_ref()).or(axes.max_by_key(|it| (is_chosen(it), it.values.len())));
+    // Numbers are in order, so they can do without some of their labels.
+    let is_readable = |it: &Axis| {
+        it.values.len() <= plot::MAX_LABELS || it.values.iter().all(|it| it.is_number())
+    };
+    let (first, bounds) = (rows[0].result, bounds(rows));
+    if let Some(axis) = axis.filter(|it| it.values.len() > 2 && rows.len() > 1 && is_readable(it)) {
+        let lines = sweep(axis, rows, statistic);
+        let note = format!(
+            "by {}{}",
+            axis.name,
+            shown_note(Marker::SERIES.len(), lines.len())
+        );
         let plot = LineChart {
             unit: &first.unit,
             categories: axis.values.iter().map(text).collect(),
             lines,
-            bounds: Vec::new(),
+            bounds,
         };
-        return plot.figure(&first.metric, &note, width);
+        return plot.figure(&first.metric, &note);
     }
-    let shown = rows.iter().take(MAX_ROWS).map(|&Row { result, .. }| {
+    let shown = Vec::from_iter(leading(rows, MAX_ROWS).iter().map(|row| {
         let mut builds = report.spec.builds.iter();
-        let build = builds.position(|it| Some(&it.name) == result.build.as_ref());
+        let build = builds.position(|it| Some(&it.name) == row.result.build.as_ref());
         plot::IntervalRow {
-            label: result_label(result),
+            label: result_label(row.result),
             marker: Marker::SERIES[build.unwrap_or(0) % Marker::SERIES.len()],
-            estimate: result.into(),
+            estimate: highlighted(row, statistic),
         }
+    }));
+    let legend = Vec::from_iter(plot::highlights(shown.iter().map(|it| &it.estimate)));
+    let plot = plot::intervals(&shown, &first.unit, &bounds);
+    figure(
+        &first.metric,
+        &shown_note(MAX_ROWS, rows.len()),
+        &legend,
+        plot,
+    )
+}
+
+/// The bounds of the worst target that is not met. One that is met may be so far off that it would
+/// flatten the plot.
+fn bounds(rows: &[Row]) -> Vec<Bound> {
+    let missed = rows.iter().filter_map(|it| it.target);
+    let missed = missed.filter(|it| matches!(it.0.result, Grade::Fail | Grade::Warning));
+    let worst = missed.max_by_key(|it| it.0.result).into_iter();
+    let bounds = worst.flat_map(|(check, objective)| {
+        target_bounds(&objective.target).map(|(name, it)| {
+            (
+                format!("{name} {}", Quantity::new(it.value(), &check.unit)),
+                it.value(),
+            )
+        })
     });
-    let plot = plot::intervals(&Vec::from_iter(shown), &first.unit, width, None);
-    figure(&first.metric, &shown_note(MAX_ROWS, rows.len()), &[], plot)
+    bounds.collect()
 }
 
 /// The loads of a capacity test that have these rows, as an axis.
@@ -70,29 +139,39 @@ fn loads(report: &Report, rows: &[Row]) -> Option<Axis> {
 }
 
 /// A series for each build and each combination of the other axes. If there are more series than
-/// markers, those with a best cell come first.
-fn sweep<'a>(axis: &Axis, rows: &[Row<'a>]) -> Vec<Series<'a>> {
-    let mut lines: Vec<(bool, Series)> = Vec::new();
-    for row in rows {
-        let mut others = row.result.parameters.clone();
-        let value = others.0.remove(&axis.name);
-        let Some(index) = axis.values.iter().position(|it| Some(it) == value.as_ref()) else {
-            continue;
-        };
-        let name = label(&others, row.result.build.as_deref());
-        let point = (index, row.result.into());
-        match lines.iter_mut().rfind(|(_, line)| line.name == name) {
-            Some((has_best, line)) => {
-                *has_best |= row.is_best;
-                line.points.push(point);
-            }
-            None => lines.push((row.is_best, Series::new(name, vec![point]))),
-        }
+/// markers, those that matter most come first, each with the other builds of its cells.
+fn sweep<'a>(axis: &Axis, rows: &[Row<'a>], statistic: Statistic) -> Vec<Series<'a>> {
+    let others = |row: &Row| {
+        let mut cell = row.result.parameters.clone();
+        cell.0.remove(&axis.name);
+        cell
+    };
+    let mut groups = group_by(rows, |it| label(&others(it), None));
+    let name = |row: &Row| label(&others(row), row.result.build.as_deref());
+    let is_cut = rows.iter().map(name).unique().count() > Marker::SERIES.len();
+    if is_cut {
+        groups = most_important_first(groups.into_iter());
     }
-    if lines.len() > Marker::SERIES.len() {
-        lines.sort_by_key(|(has_best, _)| !has_best);
-    }
-    lines.into_iter().map(|(_, line)| line).collect()
+    let lines = groups.iter().flat_map(|rows| match group_by(rows, name) {
+        lines if lines.len() > Marker::SERIES.len() => most_important_first(lines.into_iter()),
+        lines => lines,
+    });
+    let places = BTreeMap::from_iter(axis.values.iter().map(ToString::to_string).zip(0..));
+    let point = |row: &Row<'a>| {
+        let value = row.result.parameters.0.get(&axis.name)?.to_string();
+        Some((*places.get(&value)?, highlighted(row, statistic)))
+    };
+    let line =
+        |rows: Vec<Row<'a>>| Series::new(name(&rows[0]), rows.iter().filter_map(point).collect());
+    lines.map(line).filter(|it| !it.points.is_empty()).collect()
+}
+
+/// In the order of their first rows.
+fn group_by<'a>(rows: &[Row<'a>], key: impl Fn(&Row) -> String) -> Vec<Vec<Row<'a>>> {
+    let mut groups = rows.iter().copied().into_group_map_by(|it| key(it));
+    rows.iter()
+        .filter_map(|it| groups.remove(&key(it)))
+        .collect()
 }
 
 /// As in ` (6 of 9 shown)`; empty if all fit.
@@ -111,7 +190,7 @@ pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
         changed.retain(|(row, _)| row.is_decisive);
     }
     if changed.len() > MAX_ROWS {
-        changed.sort_by_key(|(_, change)| change.finding != Some(Comparison::Regression));
+        changed.sort_by_cached_key(|(row, _)| Reverse(row.severity()));
     }
     let mut legend = Vec::new();
     let rows = changed.iter().take(MAX_ROWS).map(|(row, change)| {
@@ -120,9 +199,10 @@ pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
             Some(Comparison::Improvement) => (Marker::GOOD, "Improvement"),
             Some(Comparison::Inconclusive) => (Marker::WARNING, "Inconclusive"),
             Some(Comparison::Unchanged) => (Marker::NEUTRAL, "Unchanged"),
+            None if row.grade == Some(Grade::Fail) => (Marker::BAD, "Fail"),
             None => (Marker::SERIES[0], "Not judged"),
         };
-        if legend.iter().all(|(known, _)| *known != marker) {
+        if legend.iter().all(|(_, known)| known != meaning) {
             legend.push((marker, meaning.to_owned()));
         }
         let it = row.result;
@@ -132,111 +212,18 @@ pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
             estimate: Estimate {
                 value: change.size * 100.0,
                 interval: (change.interval).map(|(low, high)| (low * 100.0, high * 100.0)),
-                samples: &[],
+                ..Estimate::default()
             },
         }
     });
     let rows = Vec::from_iter(rows);
+    legend
+        .retain(|it| it.0 != Marker::SERIES[0] || changed.iter().any(|it| it.1.finding.is_some()));
     let shown = shown_note(MAX_ROWS, changed.len());
     let note = format!("with its 90% interval{shown}");
     let plot = (!rows.is_empty())
-        .then(|| plot::intervals(&rows, &Unit("%".to_owned()), Width::Wide, Some(0.0)))?;
+        .then(|| plot::intervals(&rows, &Unit("%".to_owned()), &[(String::new(), 0.0)]))?;
     Some(figure("Change against the base", &note, &legend, plot))
-}
-
-/// A plot for each leading metric that earlier Runs measured too.
-pub fn history(report: &Report) -> Option<Markup> {
-    let runs = report.earlier.iter().map(|run| &run.meta);
-    let times = Vec::from_iter(runs.chain([report.meta()]).map(|meta| meta.created));
-    let steps = report.steps();
-    let has_history = |rows: &&[Row]| {
-        let mut drawn = rows.iter().take(Marker::SERIES.len());
-        drawn.any(|row| report.series_of(row.result).len() > 1)
-    };
-    let metrics = leading_metrics(&steps).take(MAX_HISTORY_PLOTS);
-    let metrics = metrics.filter(has_history).collect_vec();
-    let line = |Row { result, .. }: &Row| {
-        let points = report.series_of(result).into_iter();
-        let points = points.map(|(index, it)| (index, it.into())).collect();
-        Series::new(result_label(result), points).with_shifts()
-    };
-    let plots = gallery(&metrics, |rows, width| {
-        let first = rows[0].result;
-        let plot = LineChart {
-            unit: &first.unit,
-            categories: time_labels(&times),
-            lines: rows.iter().take(Marker::SERIES.len()).map(line).collect(),
-            bounds: Vec::new(),
-        };
-        let title = format!("{} {}", first.step, first.metric);
-        let shown = shown_note(Marker::SERIES.len(), rows.len());
-        plot.figure(&title, &format!("over {} Runs{shown}", times.len()), width)
-    });
-    (!metrics.is_empty()).then_some(plots)
-}
-
-/// Every attempt on a time axis. What still runs reaches up to `now`.
-pub(crate) fn timeline(report: &Report, now: Option<Time>) -> Option<Markup> {
-    let statuses = report.jobs.iter().filter_map(|job| job.status.as_ref());
-    let attempts = || statuses.clone().flat_map(|status| &status.attempts);
-    let start = attempts().map(|attempt| attempt.due_time).min()?;
-    let known = attempts().flat_map(|it| [it.start_time, it.end.as_ref().map(|end| end.time)]);
-    let now = known.chain([now]).flatten().max().unwrap_or(start);
-    let mut lanes: Vec<Lane> = Vec::new();
-    for (job, label) in report.jobs.iter().zip(lane_labels(report)) {
-        let attempts = job.status.iter().flat_map(|status| &status.attempts);
-        let bars = attempts.flat_map(|attempt| bars(attempt, start, now));
-        match lanes.iter_mut().find(|lane| lane.label == label) {
-            Some(lane) => lane.bars.extend(bars),
-            None => lanes.push(Lane {
-                label,
-                bars: bars.collect(),
-            }),
-        }
-    }
-    let legend = [
-        (Marker::WAIT, "Waiting"),
-        (Marker::GOOD, "Succeeded"),
-        (Marker::BAD, "Failed"),
-        (Marker::WARNING, "Stopped"),
-        (Marker::SERIES[0], "Running"),
-    ];
-    let mut legend = Vec::from(legend.map(|(marker, name)| (marker, name.to_owned())));
-    let bars = || lanes.iter().flat_map(|it| &it.bars);
-    legend.retain(|(marker, _)| bars().any(|it| it.marker == *marker));
-    let note = format!("from {}", start.format("%F %T UTC"));
-    Some(figure("Attempts", &note, &legend, plot::timeline(&lanes)))
-}
-
-/// The label of each job's lane. If there are too many, repetitions share a lane, or whole steps.
-fn lane_labels(report: &Report) -> Vec<String> {
-    for describe in [jobs::describe, jobs::describe_series] {
-        let labels = Vec::from_iter(report.jobs.iter().map(|job| describe(&report.spec, job)));
-        if BTreeSet::from_iter(&labels).len() <= MAX_LANES {
-            return labels;
-        }
-    }
-    Vec::from_iter(report.jobs.iter().map(|job| jobs::step(job).to_owned()))
-}
-
-fn bars(attempt: &Attempt, start: Time, now: Time) -> impl Iterator<Item = Bar> {
-    let end = attempt.end.as_ref().map_or(now, |end| end.time);
-    let begin = attempt.start_time.unwrap_or(end);
-    let marker = match attempt.end.as_ref().map(|end| end.reason) {
-        None => attempt.start_time.map(|_| Marker::SERIES[0]),
-        Some(None) => Some(Marker::GOOD),
-        Some(Some(Reason::Cancelled | Reason::Superseded | Reason::Deleted)) => {
-            Some(Marker::WARNING)
-        }
-        Some(Some(_)) => Some(Marker::BAD),
-    };
-    let bar = |from: Time, to: Time, marker| Bar {
-        from: (from - start).as_seconds_f64(),
-        to: (to - start).as_seconds_f64(),
-        marker,
-    };
-    let wait = (attempt.due_time < begin).then(|| bar(attempt.due_time, begin, Marker::WAIT));
-    itertools::chain(wait, marker.map(|marker| bar(begin, end, marker)))
 }
 
 /// Each candidate that a bisection has measured, with a line before each culprit.
@@ -257,6 +244,7 @@ pub(super) fn bisection(bisection: &Bisection) -> Markup {
                 value: stats.mean,
                 interval,
                 samples,
+                highlight: None,
             },
         ))
     });
@@ -283,6 +271,5 @@ pub(super) fn bisection(bisection: &Bisection) -> Markup {
     chart.figure(
         &bisection.title(),
         "the samples and the mean of each candidate, oldest first",
-        Width::Wide,
     )
 }

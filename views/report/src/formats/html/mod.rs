@@ -2,6 +2,8 @@
 
 mod adaptive;
 mod figures;
+mod timeline;
+mod trends;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use benchfold_events::Time;
@@ -10,17 +12,23 @@ use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use ring::digest::{SHA256, digest};
 
-use crate::data::results::StepResults;
+use crate::data::results::{StepResults, most_important_first};
+use crate::data::view::Statistic;
 use crate::data::{Report, verdict};
-use crate::plot::gallery;
-use crate::values::badge::{Badge, Tone};
+use crate::values::badge::Badge;
 use crate::values::grid::{Cell, Grid};
-pub use figures::history;
+use figures::{folded_gallery, shown_note};
+pub use trends::history;
 
 /// The style sheet of the report and the web page.
-pub const STYLE: &str = include_str!("style.css");
-/// This many plots of a step are shown, and the rest are folded away.
-const OPEN_PLOTS: usize = 4;
+pub const STYLE: &str = concat!(
+    include_str!("style.css"),
+    include_str!("../../plot/style.css")
+);
+/// A file starts with so many rows and plots for each step, and halves both until it fits.
+const MAX_ROWS: usize = 4000;
+const MAX_PLOTS: usize = 100;
+const MAX_BYTES: usize = 4_000_000;
 
 /// How much of a report is rendered.
 #[derive(Clone, Copy)]
@@ -40,16 +48,25 @@ pub(crate) fn file(reports: &[Report]) -> Markup {
         meta http-equiv="Content-Security-Policy" content=(policy);
         style { (PreEscaped(STYLE)) }
     };
-    let options = RenderOptions {
-        max_rows: usize::MAX,
-        max_plots: usize::MAX,
-        now: None,
-    };
-    let body = html! {
-        main { @for report in reports { (article(report, options, html! {})) } }
-        footer.muted { "Made by Benchfold " (env!("CARGO_PKG_VERSION")) "." }
-    };
-    document(&reports.iter().map(Report::title).join(", "), head, body)
+    let title = reports.iter().map(Report::title).join(", ");
+    let steps = Vec::from_iter(reports.iter().map(Report::steps));
+    let (mut max_rows, mut max_plots) = (MAX_ROWS, MAX_PLOTS);
+    loop {
+        let options = RenderOptions {
+            max_rows,
+            max_plots,
+            now: None,
+        };
+        let body = html! {
+            main { @for (it, steps) in reports.iter().zip(&steps) { (sections(it, steps, options, html! {})) } }
+            footer.muted { "Made by Benchfold " (env!("CARGO_PKG_VERSION")) "." }
+        };
+        let file = document(&title, head.clone(), body);
+        if file.0.len() <= MAX_BYTES || max_rows == 0 {
+            return file;
+        }
+        (max_rows, max_plots) = (max_rows / 2, max_plots / 2);
+    }
 }
 
 /// A whole HTML document.
@@ -70,7 +87,19 @@ pub fn document(title: &str, head: Markup, body: Markup) -> Markup {
 
 /// One report, with `links` under its title.
 pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup {
-    let (steps, history) = (report.steps(), history(report));
+    sections(report, &report.steps(), options, links)
+}
+
+fn sections(
+    report: &Report,
+    steps: &[StepResults],
+    options: RenderOptions,
+    links: Markup,
+) -> Markup {
+    let (history, provenance) = (
+        trends::plots(report, steps, options.max_plots),
+        report.provenance(),
+    );
     let are_failures_expected = report.expects_failures();
     html! {
         article {
@@ -84,7 +113,7 @@ pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup
             @if let Some(it) = report.artifacts() { p { "Artifacts: " (link(it, it)) } }
             (judgement(report, options))
             @if let Some(it) = report.bisection() {
-                section.card.(class(report.badge().tone)) { p { (safe_line(it.conclusion())) } }
+                section.card.(report.badge().tone.class()) { p { (safe_line(it.conclusion())) } }
                 (figures::bisection(&it))
                 (it.grid())
             }
@@ -93,13 +122,18 @@ pub fn article(report: &Report, options: RenderOptions, links: Markup) -> Markup
                 section.card.best {
                     h2 { (safe_line(title)) }
                     ul { @for line in lines.iter().take(options.max_rows) { li { (safe_line(line)) } } }
+                    @if lines.len() > options.max_rows { p.muted { "And " (lines.len() - options.max_rows) " more." } }
                 }
             }
             (adaptive::plots(report, options.max_plots))
             @if are_failures_expected { (failures(report, options)) }
-            @if let Some(changes) = figures::changes(&steps) { (changes) }
-            @for it in &steps { (step(report, it, options)) }
+            @if let Some(changes) = figures::changes(steps) { (changes) }
+            @for it in steps { (step(report, it, options)) }
             @if let Some(history) = history { h2 { "History" } (history) }
+            @if !provenance.is_empty() {
+                h2 { "Nodes, images and disruptions" }
+                ul { @for line in provenance.iter().take(options.max_rows) { li { (safe_line(line)) } } }
+            }
             (jobs(report, options))
         }
     }
@@ -110,16 +144,16 @@ fn judgement(report: &Report, options: RenderOptions) -> Markup {
     let unmet = verdict::unmet(judgement);
     html! {
         @if let Some(found) = judgement.verdict {
-            section.card.(class(Badge::from(found).tone)) {
+            section.card.(Badge::from(found).tone.class()) {
                 h2 {
                     "Verdict " (found)
                     @if let Some(score) = verdict::score(judgement) { " " span.muted { (score) } }
                 }
                 p { (safe_line(&judgement.verdict_cause)) }
-                @if let Some(objectives) = verdict::objectives(judgement) { (objectives) }
+                @if let Some(objectives) = verdict::objectives(judgement, &report.objectives) { (objectives) }
                 @if verdict::adds_to_cause(&unmet) {
                     details #unmet {
-                        summary { "Checks that did not pass: " (unmet.len()) }
+                        summary { "Checks that did not pass: " (unmet.len()) (shown_note(options.max_rows, unmet.len())) }
                         ul {
                             @for check in unmet.iter().take(options.max_rows) {
                                 li { (Badge::from(check.result)) " " (safe_line(&check.message)) }
@@ -144,7 +178,7 @@ fn failures(report: &Report, options: RenderOptions) -> Markup {
             }
         }
         @if let Some(hidden @ 1..) = failures.len().checked_sub(options.max_plots) {
-            p { "Kinds of failure not shown: " (hidden) ". The HTML report has all." }
+            p { "Kinds of failure not shown: " (hidden) "." }
         }
     }
 }
@@ -154,22 +188,20 @@ fn step(report: &Report, step: &StepResults, options: RenderOptions) -> Markup {
     // A single value is not worth a plot.
     // A search's cells lie on no line, and it has plots of its own.
     let metrics = step.metrics().filter(|_| report.spec.search.is_none());
-    let metrics = Vec::from_iter(metrics.filter(|it| it.len() > 1 || it[0].result.count > 1));
-    let plots = &metrics[..metrics.len().min(options.max_plots)];
-    let draw = |rows: &&[_], width| figures::metric(report, rows, width);
-    let (open, folded) = plots.split_at(plots.len().min(OPEN_PLOTS));
+    let mut metrics = Vec::from_iter(metrics.filter(|it| it.len() > 1 || it[0].result.count > 1));
+    if metrics.len() > options.max_plots {
+        metrics = most_important_first(metrics.into_iter());
+    }
+    let plots = metrics.iter().map(|rows| figures::metric(report, rows));
     html! {
         h2 {
             "Step " (safe_line(step.name))
-            @if !open.is_empty() { " " span.muted { "samples, their mean and its 95% interval" } }
+            @if !metrics.is_empty() { " " span.muted { @match step.selection.statistic {
+                Statistic::Mean => "samples, their mean and its 95% interval",
+                other => { "samples and their " (other.name()) }
+            } } }
         }
-        (gallery(open, draw))
-        @if !folded.is_empty() {
-            details id={ "plots-" (safe_line(step.name)) } {
-                summary { "More plots" (figures::shown_note(plots.len(), metrics.len())) }
-                (gallery(folded, draw))
-            }
-        }
+        (folded_gallery(&format!("plots-{}", step.name), plots, options.max_plots))
         (grid)
         @if let Some(note) = note { p.muted { (note) } }
     }
@@ -177,11 +209,11 @@ fn step(report: &Report, step: &StepResults, options: RenderOptions) -> Markup {
 
 fn jobs(report: &Report, options: RenderOptions) -> Markup {
     html! {
-        @if let Some(timeline) = figures::timeline(report, options.now) {
+        @if let Some(timeline) = timeline::plot(report, options.now) {
             h2 { "Jobs" }
             (timeline)
             details #jobs {
-                summary { "Each job" (figures::shown_note(options.max_rows, report.jobs.len())) }
+                summary { "Each job" (shown_note(options.max_rows, report.jobs.len())) }
                 (report.job_grid(options.max_rows))
             }
         }
@@ -210,26 +242,19 @@ pub fn time(time: Time) -> Markup {
     }
 }
 
-fn class(tone: Tone) -> &'static str {
-    match tone {
-        Tone::Good => "good",
-        Tone::Warning => "doubtful",
-        Tone::Bad => "bad",
-        Tone::InProgress => "busy",
-        Tone::Neutral => "neutral",
-        Tone::Best => "best",
-    }
-}
-
 impl Render for Badge {
     fn render(&self) -> Markup {
-        html! { span.mark.(class(self.tone)) { (self.label) } }
+        html! { span.mark.(self.tone.class()) { (self.label) } }
     }
 }
 
 impl Render for Grid {
     fn render(&self) -> Markup {
         let numeric = Vec::from_iter((0..self.headings.len()).map(|it| self.is_numeric(it)));
+        // A phone has no room for columns, so there each cell but the first has its own heading.
+        let labels = self.headings.iter().enumerate();
+        let labels =
+            Vec::from_iter(labels.map(|(at, it)| (at > 0).then(|| safe_line(it.as_str()))));
         html! {
             div.table { table {
                 thead { tr {
@@ -239,12 +264,13 @@ impl Render for Grid {
                 } }
                 tbody { @for row in &self.rows {
                     // A row whose first cell is empty continues the row above.
-                    tr.more[row.first() == Some(&Cell::Empty)] { @for cell in row {
+                    tr.more[row.first() == Some(&Cell::Empty)] { @for (cell, label) in row.iter().zip(&labels) {
                         @match cell {
                             Cell::Badge(badge) => td { (badge) },
-                            Cell::Number(number) => td.number { (number) },
+                            Cell::Number(number) => td.number data-label=[label] { (number) },
+                            Cell::Empty => td {},
                             Cell::Artifacts(place) => td { (link(place, "files")) },
-                            other => td { (other.as_str()) },
+                            Cell::Text(text) => td data-label=[label] { (text) },
                         }
                     } }
                 } }

@@ -1,27 +1,20 @@
 //! The read-only JSON routes of the results store. They answer as `-o json` does.
 
-use std::sync::Arc;
-
 use axum::Router;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use benchfold_results::{Filter, Location, Reader, Store, StoreError};
+use benchfold_results::{Filter, Reader, StoreError};
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::sync::Semaphore;
 
-/// An answer is held in memory, and so many are made at once.
+use super::store::ServedStore;
+
+/// An answer is held in memory.
 const MAX_POINTS: u64 = 200_000;
-const MAX_READERS: usize = 2;
-
-struct Shared {
-    store: Option<Location>,
-    readers: Arc<Semaphore>,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,8 +29,7 @@ struct Parameters {
 
 type Answer = Result<Vec<u8>, StoreError>;
 
-pub(super) fn routes<S>(store: Option<Location>) -> Router<S> {
-    let readers = Arc::new(Semaphore::new(MAX_READERS));
+pub(super) fn routes<S>(store: Option<ServedStore>) -> Router<S> {
     Router::new()
         .route(
             "/api/history",
@@ -47,7 +39,7 @@ pub(super) fn routes<S>(store: Option<Location>) -> Router<S> {
             "/api/alerts",
             get(async |state, query| answer(state, query, alerts).await),
         )
-        .with_state(Arc::new(Shared { store, readers }))
+        .with_state(store)
 }
 
 fn history(reader: &Reader, filter: &Filter, asked: &Parameters) -> Answer {
@@ -80,7 +72,7 @@ fn to_json(value: &impl Serialize) -> Answer {
 }
 
 async fn answer(
-    State(shared): State<Arc<Shared>>,
+    State(store): State<Option<ServedStore>>,
     query: Result<Query<Parameters>, QueryRejection>,
     read: fn(&Reader, &Filter, &Parameters) -> Answer,
 ) -> Response {
@@ -88,8 +80,8 @@ async fn answer(
         |status, body| (status, [(header::CONTENT_TYPE, "application/json")], body).into_response();
     let refuse =
         |status, cause: String| respond(status, json!({ "error": cause }).to_string().into_bytes());
-    let (location, asked) = match (shared.store.clone(), query) {
-        (Some(location), Ok(Query(asked))) => (location, asked),
+    let (store, asked) = match (store, query) {
+        (Some(store), Ok(Query(asked))) => (store, asked),
         (None, _) => {
             return refuse(
                 StatusCode::NOT_FOUND,
@@ -98,19 +90,14 @@ async fn answer(
         }
         (_, Err(rejection)) => return refuse(StatusCode::BAD_REQUEST, rejection.body_text()),
     };
-    let permit = Arc::clone(&shared.readers).acquire_owned().await;
-    let work = tokio::task::spawn_blocking(move || {
-        let _permit = permit;
-        let filter = Filter {
-            suite: asked.suite.clone(),
-            branch: asked.branch.clone(),
-            testbed: asked.testbed.clone(),
-        };
-        Store::open(&location)?.read(|reader| read(reader, &filter, &asked))
-    });
-    match work
+    let filter = Filter {
+        suite: asked.suite.clone(),
+        branch: asked.branch.clone(),
+        testbed: asked.testbed.clone(),
+    };
+    match store
+        .read(move |reader| read(reader, &filter, &asked))
         .await
-        .unwrap_or_else(|end| Err(StoreError::Unusable(end.to_string())))
     {
         Ok(body) => respond(StatusCode::OK, body),
         Err(StoreError::BadInput(cause)) => refuse(StatusCode::BAD_REQUEST, cause),

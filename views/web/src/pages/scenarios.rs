@@ -1,11 +1,11 @@
-//! The pages of all Scenarios, of one, and of a Run.
+//! The pages of all Scenarios, and of one.
 
 use std::collections::BTreeMap;
 
 use benchfold_events::{Kind, Phase, Run};
 use benchfold_report::history::MAX_EARLIER_RUNS;
-use benchfold_report::html::{RenderOptions, article, history, time};
-use benchfold_report::jobs::reason_and_message;
+use benchfold_report::html::{history, time};
+use benchfold_report::jobs::{job_counts, reason_and_message};
 use benchfold_report::plot::sparkline;
 use benchfold_report::quantity::Quantity;
 use benchfold_report::{Badge, Report};
@@ -13,19 +13,12 @@ use benchfold_text::safe_line;
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::layout::{Page, PageContext, link, table};
+use super::layout::PageContext;
+use super::run::MAX_PLOTS;
+use crate::frame::{Page, table};
 use crate::log_index::{ObjectHistory, ObjectState};
 
 const MAX_TREND_RUNS: usize = 30;
-const MAX_ROWS: usize = 200;
-const MAX_PLOTS: usize = 24;
-const DOWNLOADS: [(&str, &str); 5] = [
-    ("HTML", "html"),
-    ("Markdown", "md"),
-    ("CSV", "csv"),
-    ("JUnit", "xml"),
-    ("JSON", "json"),
-];
 
 /// The Scenario of one name, and all Runs under that name. Either may be missing.
 #[derive(Default)]
@@ -90,78 +83,101 @@ fn status_cells(run: &Run) -> Markup {
     html! {
         td { (Badge::from(status.map_or(Phase::Pending, |it| it.common.phase))) }
         td { @if let Some(it) = status.and_then(|it| it.judgement.verdict) { (Badge::from(it)) } }
-        td.number { @if let Some(status) = status { (safe_line(&status.progress.jobs)) } }
+        td { @if let Some(status) = status { (job_counts(status)) } }
     }
 }
 
-pub(super) fn overview(context: &PageContext) -> Option<Page> {
+pub(super) fn all(context: &PageContext) -> Option<Page> {
+    Some(Page::new(
+        "Scenarios",
+        html! { h1 { "Scenarios" } (list(context)) },
+    ))
+}
+
+pub(super) fn list(context: &PageContext) -> Markup {
     let scenarios = group_by_scenario(context, |_| true);
-    let row = |(namespace, name): (&str, &str), group: &ScenarioRuns| {
-        let runs = group.last_runs(MAX_TREND_RUNS);
-        let latest = group.runs.last().zip(runs.last());
-        let latest = latest.map(|(object, run)| (object.history, status_cells(run)));
-        let report = last_measured(runs);
-        let href = context.link("scenario", &format!("{namespace}/{name}"));
-        html! {
-            tr {
-                td {
-                    a href=(href) { b { (safe_line(name)) } } (group.deleted_note(context))
-                    div.muted { (safe_line(namespace)) }
-                }
-                @match latest {
-                    Some((history, cells)) => {
-                        td { (context.anchor(history)) div.muted { (time(history.created)) } }
-                        (cells)
-                    }
-                    None => td.muted colspan="4" { "None yet" },
-                }
-                @match report.as_ref().and_then(Report::trend) {
-                    Some((name, result, means)) => {
-                        td.number {
-                            (safe_line(Quantity::new(result.mean, &result.unit)))
-                            div.muted { (safe_line(name)) }
-                        }
-                        td { @if means.len() > 1 { (sparkline(&means)) } }
-                    }
-                    None => td colspan="2" {},
-                }
-            }
-            @if let Some(explanation) = group.explanation() {
-                tr.more { td {} td.muted colspan="6" { (explanation) } }
-            }
-        }
-    };
     let headings = [
-        "Scenario",
-        "Latest Run",
-        "Phase",
-        "Verdict",
-        ">Jobs",
-        ">Result",
-        "Trend",
+        "Scenario", "Run", "Phase", "Verdict", "Jobs", ">Result", "Trend",
     ];
-    let content = html! {
-        h1 { "Scenarios" }
+    html! {
         @if scenarios.is_empty() {
             p.card {
                 "No Scenario so far. Apply one to the cluster, or keep a local Run with "
                 code { "benchfold run FILE --log DIR" } "."
             }
         } @else {
-            (table(&headings, html! { @for (id, group) in &scenarios { (row(*id, group)) } }))
+            (table(&headings, html! { @for (id, group) in &scenarios { (rows(context, *id, group)) } }))
         }
-    };
-    Some(Page::new("Scenarios", content))
+    }
 }
 
-pub(super) fn scenario(context: &PageContext) -> Option<Page> {
+/// A row for the last Run that came to an outcome, and one for the latest if that is another. Each
+/// holds the facts of its own Run alone.
+fn rows(context: &PageContext, (namespace, name): (&str, &str), group: &ScenarioRuns) -> Markup {
+    let has_outcome = |it: &ObjectState| {
+        let is_bisection = |run: Run| run.spec.get().is_ok_and(|it| it.scenario.bisect.is_some());
+        matches!(it.phase(), Phase::Succeeded | Phase::Failed)
+            && !it.run().is_some_and(is_bisection)
+    };
+    let latest = group.runs.len().checked_sub(1);
+    let shown = group
+        .runs
+        .iter()
+        .rposition(has_outcome)
+        .into_iter()
+        .chain(latest)
+        .dedup();
+    let mut cells = shown.filter_map(|index| run_cells(context, &group.runs[..=index]));
+    html! {
+        tr {
+            td.first {
+                a href=(context.link("scenario", &format!("{namespace}/{name}"))) { b { (safe_line(name)) } }
+                (group.deleted_note(context))
+                div.muted { (safe_line(namespace)) }
+            }
+            (cells.next().unwrap_or(html! { td.muted colspan="6" { "None yet" } }))
+        }
+        @for cells in cells { tr.more { td {} (cells) } }
+        @if let Some(explanation) = group.explanation() {
+            tr.more { td {} td.muted colspan="6" { (explanation) } }
+        }
+    }
+}
+
+/// Of the last of `runs`.
+fn run_cells(context: &PageContext, runs: &[ObjectState]) -> Option<Markup> {
+    let (object, earlier) = runs.split_last()?;
+    let run = object.run()?;
+    let (status, is_final) = (status_cells(&run), object.phase().is_final());
+    let earlier = earlier
+        .iter()
+        .tail(MAX_TREND_RUNS - 1)
+        .filter_map(|it| it.run());
+    let report = is_final.then(|| Report::from_run(run, Vec::new(), earlier.collect()));
+    Some(html! {
+        td { (context.anchor(object.history)) div.muted { (time(object.history.created)) } }
+        (status)
+        @match report.as_ref().and_then(Report::trend) {
+            Some((name, result, means)) => {
+                td.number {
+                    (safe_line(Quantity::new(result.mean, &result.unit)))
+                    div.muted.metric { (safe_line(name)) }
+                }
+                td { (sparkline(&means)) }
+            }
+            None => td colspan="2" {},
+        }
+    })
+}
+
+pub(super) fn one(context: &PageContext) -> Option<Page> {
     let mut scenarios = group_by_scenario(context, |it| context.id_is(&it.namespace, &it.scenario));
     let ((namespace, name), group) = scenarios.pop_first()?;
     let runs = group.last_runs(MAX_EARLIER_RUNS + 1);
     let rows = html! {
         @for (object, run) in group.runs.iter().rev().zip(runs.iter().rev()) {
             tr {
-                td.name { (context.anchor(object.history)) }
+                td { (context.anchor(object.history)) }
                 td { (time(run.meta.created)) }
                 (status_cells(run))
                 td { @if let Some(status) = &run.status {
@@ -174,7 +190,7 @@ pub(super) fn scenario(context: &PageContext) -> Option<Page> {
         }
     };
     let count = runs.len();
-    let history = last_measured(runs).and_then(|it| history(&it));
+    let history = last_measured(runs).and_then(|it| history(&it, MAX_PLOTS));
     let content = html! {
         h1 { "Scenario " (safe_line(name)) (group.deleted_note(context)) }
         p.muted { "In namespace " (safe_line(namespace)) "." }
@@ -185,37 +201,8 @@ pub(super) fn scenario(context: &PageContext) -> Option<Page> {
         @if let Some(history) = history { (history) }
         @if count > 0 {
             h2 { "Runs" @if count < group.runs.len() { " (the last " (count) ")" } }
-            (table(&["Run", "Created", "Phase", "Verdict", ">Jobs", "Cause"], rows))
+            (table(&["Run", "Created", "Phase", "Verdict", "Jobs", "Cause"], rows))
         }
     };
     Some(Page::new(&format!("Scenario {name}"), content))
-}
-
-pub(super) fn report(context: &PageContext) -> Option<Report> {
-    let run = context.find(Kind::Run)?;
-    context.state.report(run, MAX_EARLIER_RUNS)
-}
-
-pub(super) fn run(context: &PageContext) -> Option<Page> {
-    let (history, report) = (context.find(Kind::Run)?.history, report(context)?);
-    let (first, last) = history.span()?;
-    let scenario = format!("{}/{}", history.namespace, history.scenario);
-    let links = html! {
-        nav aria-label="This Run" {
-            a href=(context.link("scenario", &scenario)) { "Scenario " (safe_line(&history.scenario)) }
-            a href=(context.link("object", &history.uid.to_string())) { "Manifest" }
-            a href=(link("events", "", Some(first))) { "First event" }
-            a href=(link("events", "", Some(last))) { "Last event" }
-            span.muted { "Download" }
-            @for (name, extension) in DOWNLOADS {
-                a href=(context.link(&format!("report.{extension}"), context.id())) { (name) }
-            }
-        }
-    };
-    let options = RenderOptions {
-        max_rows: MAX_ROWS,
-        max_plots: MAX_PLOTS,
-        now: context.state.summary().and_then(|it| it.at),
-    };
-    Some(Page::new(&report.title(), article(&report, options, links)))
 }

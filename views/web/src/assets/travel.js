@@ -3,26 +3,39 @@
 const PAUSE_MS = 1000;
 const OFFLINE = "The server does not answer";
 const PARTS = ["menu", "moment", "content"];
-const slider = document.getElementById("at");
-/** Each part's HTML as the server last sent it. */
+const slider = /** @type {HTMLInputElement} */ (part("at"));
+/** @type {Map<string, string>} Each part's HTML as the server last sent it. */
 const shown = new Map();
 let isLoading = false;
 let isOutdated = false;
 
-/** Replaces a part, and keeps what the reader has opened and where the focus is. */
+/** @param {string} id */
+function part(id, page = document) {
+  return /** @type {HTMLElement} */ (page.getElementById(id));
+}
+
+/**
+ * Replaces a part, and keeps what the reader has opened and where the focus is.
+ * @param {string} id
+ * @param {Document} page
+ */
 function replace(id, page) {
-  const [old, fresh] = [document, page].map((it) => it.getElementById(id));
+  const [old, fresh] = [part(id), part(id, page)];
   if (shown.get(id) === fresh.outerHTML) return;
   shown.set(id, fresh.outerHTML);
-  const focusable = (part) => [...part.querySelectorAll("a, summary, pre")];
-  const focused = focusable(old).indexOf(document.activeElement);
+  /** @type {(within: HTMLElement) => HTMLElement[]} */
+  const focusable = (within) => Array.from(within.querySelectorAll("a, summary, pre"));
+  const focused = focusable(old).indexOf(/** @type {HTMLElement} */ (document.activeElement));
   const opened = [...old.querySelectorAll("details[open]")].map((it) => it.id);
   for (const it of fresh.querySelectorAll("details")) it.open = opened.includes(it.id);
   old.replaceWith(fresh);
   focusable(fresh)[focused]?.focus({ preventScroll: true });
 }
 
-/** The address that the slider stands for. At its far end, the page follows the log. */
+/**
+ * The address that the slider stands for. At its far end, the page follows the log.
+ * @param {boolean} isMoved
+ */
 function address(isMoved) {
   const url = new URL(location.href);
   if (!isMoved) return url;
@@ -32,8 +45,11 @@ function address(isMoved) {
   return url;
 }
 
-/** One request is under way at a time, and the slider's last place wins. */
-async function load(isMoved) {
+/**
+ * One request is under way at a time, and the slider's last place wins.
+ * @param {boolean} isMoved
+ */
+async function reload(isMoved) {
   isOutdated ||= isMoved;
   if (isLoading) return;
   isLoading = true;
@@ -43,8 +59,8 @@ async function load(isMoved) {
       isOutdated = false;
       const text = await (await fetch(url)).text();
       const page = new DOMParser().parseFromString(text, "text/html");
-      const fresh = page.getElementById("at");
-      if (!fresh) return showError(text);
+      const fresh = /** @type {HTMLInputElement | null} */ (page.getElementById("at"));
+      if (!fresh) return showError(page.body.textContent);
       for (const id of PARTS) replace(id, page);
       document.title = page.title;
       if (url.href !== location.href) history.replaceState(null, "", url);
@@ -58,20 +74,22 @@ async function load(isMoved) {
   }
 }
 
+/** @param {string} message */
 function showError(message) {
   shown.delete("moment");
-  document.getElementById("moment").textContent = message;
+  part("moment").textContent = message;
 }
 
 /** It pauses four times as long as a page takes, so that a large Run keeps no core busy. */
 async function follow() {
   const start = performance.now();
-  const { end } = document.getElementById("content").dataset;
+  const { end } = part("content").dataset;
   if (end === undefined) return;
-  if (!document.hidden && getSelection().isCollapsed) {
+  const isInUse = getSelection()?.isCollapsed === false || document.querySelector("#view[open]");
+  if (!document.hidden && !isInUse) {
     try {
       const now = await (await fetch("end")).text();
-      if (now !== end || !shown.has("moment")) await load(false);
+      if (now !== end || !shown.has("moment")) await reload(false);
     } catch {
       showError(OFFLINE);
     }
@@ -79,6 +97,6 @@ async function follow() {
   setTimeout(follow, Math.max(PAUSE_MS, 4 * (performance.now() - start)));
 }
 
-for (const id of PARTS) shown.set(id, document.getElementById(id).outerHTML);
-slider.addEventListener("input", () => load(true));
+for (const id of PARTS) shown.set(id, part(id).outerHTML);
+slider.addEventListener("input", () => reload(true));
 setTimeout(follow, PAUSE_MS);

@@ -1,0 +1,220 @@
+// What the history's scripts share: the store's files, the address, and names and numbers as text.
+// biome-ignore-all lint/correctness/noUnusedVariables: the scripts after it use these
+
+/** @type {Store} */
+const store = JSON.parse(byId("store").dataset.json ?? "");
+/** @type {Map<string, Promise<any>>} */
+const files = new Map();
+/** @type {Map<Element | null, (data: unknown) => void>} */
+const receivers = new Map();
+const PAGE_ROWS = 100;
+const digits = new Intl.NumberFormat("en", {
+  maximumSignificantDigits: 4,
+  maximumFractionDigits: 0,
+  roundingPriority: "morePrecision",
+  useGrouping: false,
+});
+
+/** @param {string} id */
+function byId(id) {
+  return /** @type {HTMLInputElement} */ (document.getElementById(id));
+}
+
+/**
+ * Each data file calls this.
+ * @param {unknown} data
+ */
+function receive(data) {
+  receivers.get(document.currentScript)?.(data);
+}
+
+/**
+ * @param {Scope} scope
+ * @param {string} part
+ */
+function load(scope, part) {
+  const src = `data-${scope.id}-${part}.js`;
+  const file =
+    files.get(src) ??
+    new Promise((resolve, reject) => {
+      const script = element("script", { src });
+      receivers.set(script, resolve);
+      script.onerror = () => {
+        files.delete(src);
+        reject(new Error(`${src} cannot be loaded. Reload the page.`));
+      };
+      document.head.append(script);
+    });
+  files.set(src, file);
+  return file;
+}
+
+/** @type {(scope: Scope) => Promise<Index>} */
+const loadIndex = (scope) => load(scope, "index");
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string>} attributes
+ * @param {(Node | string)[]} children Text stays text.
+ */
+function element(tag, attributes, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+/** @param {string} name */
+function parameter(name) {
+  return new URLSearchParams(location.search).get(name) ?? "";
+}
+
+/** @param {string[][]} pairs Those without a value are left out. */
+function query(pairs) {
+  const text = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
+  return `?${text.replaceAll("%2F", "/")}`;
+}
+
+/** @param {Scope} scope */
+function pairsOf({ suite, branch, testbed }, prefix = "") {
+  return Object.entries({ suite, branch, testbed }).map(([name, it]) => [prefix + name, it]);
+}
+
+/**
+ * A name that is empty selects all.
+ * @param {string[]} names Of the suite, the branch and the testbed.
+ */
+function scopesNamed(names) {
+  /** @param {Scope} scope */
+  const fits = (scope) => pairsOf(scope).every(([, it], at) => !names[at] || names[at] === it);
+  return store.scopes.filter(fits);
+}
+
+/**
+ * @param {Scope} scope
+ * @param {string} name
+ */
+function commitLink(scope, name) {
+  const href = `compare.html${query([...pairsOf(scope), ["commit", name]])}`;
+  return element("a", { href }, element("code", {}, shortCommit(name)));
+}
+
+/** @param {string} name */
+function sourceLinks(name) {
+  const href = store.commitUrl + encodeURIComponent(name);
+  return store.commitUrl ? [element("a", { href }, "source")] : [];
+}
+
+/**
+ * @param {Scope} scope
+ * @param {string} name
+ */
+function runLink(scope, name) {
+  const stored = `compare.html${query([...pairsOf(scope), ["run", name]])}`;
+  return element("a", { href: store.hasLog ? `run${query([["id", name]])}` : stored }, name);
+}
+
+/** @param {string} name */
+function shortCommit(name) {
+  return /^[\da-f]{40,}$/i.test(name) ? name.slice(0, 12) : name;
+}
+
+/**
+ * A hash may be abbreviated.
+ * @template {{name: string}} T
+ * @param {T[]} commits
+ * @param {string} name
+ */
+function findCommit(commits, name) {
+  const isHash = /^[\da-f]{7,}$/i.test(name);
+  const exact = commits.find((it) => it.name === name);
+  return exact ?? commits.find((it) => isHash && it.name.startsWith(name));
+}
+
+/** @param {{position: number}} commit */
+function timeOf({ position }) {
+  return `${new Date(position / 1000).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+}
+
+/**
+ * @param {number} value
+ * @param {Series} series
+ */
+function quantity(value, { scale: [factor, suffix] }) {
+  return digits.format(value / factor) + suffix;
+}
+
+/**
+ * @param {Values} values
+ * @param {Series} series
+ */
+function spread([, , low, high, count], series) {
+  if (low === undefined || high === undefined) return "1 sample";
+  return `${quantity(low, series)} to ${quantity(high, series)}, ${count} samples`;
+}
+
+/**
+ * Whether a name has every word of `text`, in any case. A `*` parts words too.
+ * @param {string} text
+ */
+function matcher(text) {
+  const words = text.toLowerCase().split(/[\s*]+/);
+  return (/** @type {string} */ name) => words.every((it) => name.toLowerCase().includes(it));
+}
+
+/**
+ * Fills the page's table with the first of `items`, and with more at a click.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => string} row Its HTML.
+ */
+function showRows(items, row) {
+  const body = /** @type {HTMLElement} */ (byId("found").querySelector("tbody"));
+  const showMore = () => {
+    const next = items.slice(body.children.length, body.children.length + PAGE_ROWS);
+    body.insertAdjacentHTML("beforeend", next.map(row).join(""));
+    byId("more").hidden = body.children.length === items.length;
+    const part = byId("more").hidden ? "" : `, of which ${body.children.length} are shown`;
+    byId("count").textContent = `${items.length} series${part}`;
+  };
+  body.replaceChildren();
+  byId("found").hidden = items.length === 0;
+  byId("more").onclick = () => {
+    const first = body.children.length;
+    showMore();
+    body.children[first]?.querySelector("a")?.focus();
+  };
+  showMore();
+}
+
+/**
+ * Shows what the address says, now and whenever it changes.
+ * @param {() => Promise<void>} show
+ * @returns {(pairs: string[][], isStep?: boolean) => Promise<void>} Changes the address. Back undoes a step.
+ */
+function followAddress(show) {
+  let queue = Promise.resolve();
+  const showNow = async () => {
+    byId("problem").hidden = true;
+    try {
+      await show();
+    } catch (error) {
+      const back = element("a", { href: "series.html" }, "All series");
+      byId("problem").replaceChildren(/** @type {Error} */ (error).message, " ", back);
+      byId("problem").hidden = false;
+    }
+  };
+  const update = async () => {
+    byId("store").ariaBusy = "true";
+    const own = queue.then(showNow);
+    queue = own;
+    await own;
+    byId("store").ariaBusy = String(queue !== own);
+  };
+  addEventListener("popstate", update);
+  update();
+  return (pairs, isStep = true) => {
+    history[isStep ? "pushState" : "replaceState"](null, "", query(pairs));
+    return update();
+  };
+}

@@ -1,0 +1,157 @@
+//! The store, as the pages see it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::str::FromStr;
+
+use benchfold_events::{Scope, Time};
+use benchfold_files::{redact_name, redact_urls};
+use benchfold_results::{Alert, Commit, Filter, Reader, ScopeId, ScopeSummary, Series, StoreError};
+use serde::Serialize;
+
+use crate::frame::Sources;
+
+pub(super) type Result<T> = std::result::Result<T, StoreError>;
+
+/// Which part of a store the pages show, and how.
+#[derive(Clone, Default)]
+pub struct HistoryOptions {
+    /// The scopes.
+    pub filter: Filter,
+    /// Where a commit can be read.
+    pub commit_url: Option<CommitUrl>,
+    /// Whether to hide commands and URLs in names, as a report does.
+    pub hides_secrets: bool,
+}
+
+/// The address of a commit's page, up to its name.
+#[derive(Clone, Serialize)]
+pub struct CommitUrl(String);
+
+impl FromStr for CommitUrl {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let url = reqwest::Url::parse(text).ok();
+        let url = url.filter(|it| ["http", "https"].contains(&it.scheme()));
+        let url =
+            url.ok_or("expected an address such as https://example.com/team/cache/commit/")?;
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err("every reader would see its user and password");
+        }
+        let is_open = url.query().is_some() || url.as_str().ends_with('/');
+        Ok(Self(format!("{url}{}", if is_open { "" } else { "/" })))
+    }
+}
+
+impl CommitUrl {
+    pub(super) fn of(&self, commit: &str) -> String {
+        let name = String::from_iter(form_urlencoded::byte_serialize(commit.as_bytes()));
+        format!("{}{}", self.0, name.replace('+', "%20"))
+    }
+}
+
+/// The store at one moment.
+pub(crate) struct Context<'a> {
+    pub(super) reader: &'a Reader<'a>,
+    pub(super) options: &'a HistoryOptions,
+    pub(super) sources: Sources,
+    pub(super) now: Time,
+    /// Main branches come first, and then those with later commits.
+    pub(super) scopes: Vec<ScopeSummary>,
+    last_read: RefCell<Option<Rc<ScopeHistory>>>,
+}
+
+/// All of a scope but its points.
+pub(super) struct ScopeHistory {
+    pub(super) id: ScopeId,
+    pub(super) series: Vec<Series>,
+    pub(super) commits: Vec<Commit>,
+    pub(super) alerts: Vec<Alert>,
+}
+
+pub(super) fn is_main(scope: &Scope) -> bool {
+    Scope::MAIN_BRANCHES.contains(&&*scope.branch)
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(
+        reader: &'a Reader,
+        options: &'a HistoryOptions,
+        sources: Sources,
+        now: Time,
+    ) -> Result<Self> {
+        let mut scopes = reader.scope_summaries(&options.filter)?;
+        scopes.sort_by_key(|it| (!is_main(&it.scope)).then_some(std::cmp::Reverse(it.position)));
+        let last_read = RefCell::default();
+        Ok(Self {
+            reader,
+            options,
+            sources,
+            now,
+            scopes,
+            last_read,
+        })
+    }
+
+    pub(super) fn summary(&self, scope: &Scope) -> Option<&ScopeSummary> {
+        self.scopes.iter().find(|it| it.scope == *scope)
+    }
+
+    /// `site` asks for one scope thousands of times in a row, so the last is kept.
+    pub(super) fn history(&self, summary: &ScopeSummary) -> Result<Rc<ScopeHistory>> {
+        if let Some(known) = self
+            .last_read
+            .borrow()
+            .as_ref()
+            .filter(|it| it.id == summary.id)
+        {
+            return Ok(Rc::clone(known));
+        }
+        let history = Rc::new(ScopeHistory {
+            id: summary.id,
+            series: self.series(&summary.scope)?,
+            commits: self.reader.commits(summary.id)?,
+            alerts: self.alerts(&summary.scope.clone().into(), true)?,
+        });
+        self.last_read.replace(Some(Rc::clone(&history)));
+        Ok(history)
+    }
+
+    pub(super) fn series(&self, scope: &Scope) -> Result<Vec<Series>> {
+        let mut all = self.reader.series(&scope.clone().into(), "*", self.now)?;
+        for it in all.iter_mut().filter(|_| self.options.hides_secrets) {
+            [&mut it.name, &mut it.unit.0].into_iter().for_each(hide);
+        }
+        Ok(all)
+    }
+
+    pub(super) fn alerts(&self, filter: &Filter, all: bool) -> Result<Vec<Alert>> {
+        let mut alerts = self.reader.alerts(filter, all)?;
+        for alert in alerts.iter_mut().filter(|_| self.options.hides_secrets) {
+            alert
+                .series
+                .iter_mut()
+                .flat_map(|it| [&mut it.name, &mut it.unit.0])
+                .for_each(hide);
+            let Some(found) = &mut alert.investigation else {
+                continue;
+            };
+            hide(&mut found.series);
+            let steps = found
+                .steps
+                .iter_mut()
+                .flat_map(|it| [&mut it.candidate, &mut it.parent]);
+            let ends = [&mut found.good, &mut found.bad];
+            let lists = [&mut alert.culprits, &mut found.culprits, &mut found.skipped];
+            for name in itertools::chain!(steps, ends, lists.into_iter().flatten()) {
+                *name = redact_urls(name);
+            }
+        }
+        Ok(alerts)
+    }
+}
+
+fn hide(name: &mut String) {
+    *name = redact_name(name);
+}

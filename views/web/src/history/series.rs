@@ -1,0 +1,276 @@
+//! One series' chart, and what happened along it.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use benchfold_events::{EnvironmentKey, short_commit};
+use benchfold_report::plot::{Flag, HistoryChart};
+use benchfold_report::quantity::{Quantity, percent};
+use benchfold_report::{Badge, Tone};
+use benchfold_results::{Alert, Commit, Point, Position, Series, Shift};
+use benchfold_statistics::SampleStats;
+use benchfold_text::safe_line;
+use itertools::Itertools;
+use maud::{Markup, html};
+
+use super::context::{Context, Result, ScopeHistory};
+use super::file::File;
+use super::parts::{alert_link, badge, blame, commit_link, day, failure, run_link, state, tone};
+use crate::frame::Sources;
+
+/// An alert's plot shows so many commits on each side.
+const MARGIN: usize = 40;
+/// A part of the environment that changes more often than this is no event.
+const MAX_SHARE_OF_CHANGES: f64 = 0.25;
+const FEW_CHANGES: usize = 3;
+
+pub(super) struct SeriesHistory<'a> {
+    series: &'a Series,
+    /// The commits at which it has a point, and those at which a Run failed after its first.
+    pub(super) commits: Vec<(&'a Commit, Option<Point>)>,
+    shifts: Vec<(Shift, Option<&'a Alert>)>,
+    sources: Sources,
+}
+
+/// Something that happened at the commit with this index.
+struct Event<'a>(usize, Kind<'a>);
+
+enum Kind<'a> {
+    Shift(&'a Shift, Option<&'a Alert>),
+    Gap(&'a str, String),
+    Environment(String),
+}
+
+impl<'a> SeriesHistory<'a> {
+    pub(super) fn read(
+        context: &Context,
+        history: &'a ScopeHistory,
+        series: &'a Series,
+    ) -> Result<Self> {
+        let points = context.reader.points(series, None)?;
+        let first = points.first().map(|it| it.position);
+        let mut points = points.into_iter().peekable();
+        let commits = history.commits.iter().filter_map(|commit| {
+            let point = points.next_if(|it| it.position == commit.position);
+            let is_gap =
+                Some(commit.position) > first && commit.runs.iter().any(|it| it.reason.is_some());
+            (point.is_some() || is_gap).then_some((commit, point))
+        });
+        let shifts = context.reader.shifts(series)?.into_iter().map(|shift| {
+            let alert = history
+                .alerts
+                .iter()
+                .find(|it| Some(&it.id) == shift.alert.as_ref());
+            (shift, alert)
+        });
+        Ok(Self {
+            series,
+            commits: commits.collect(),
+            shifts: shifts.collect(),
+            sources: context.sources,
+        })
+    }
+
+    /// Of the first commit that is not before `position`.
+    fn index(&self, position: Position) -> usize {
+        self.commits.partition_point(|it| it.0.position < position)
+    }
+
+    /// Each change of one part of the environment: the commit's index, and the values around it.
+    fn environment_changes(&self) -> BTreeMap<EnvironmentKey, Vec<(usize, &str, &str)>> {
+        let (mut last, mut changes) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+        for (index, (_, point)) in self.commits.iter().enumerate() {
+            for (key, value) in point.iter().flat_map(|it| &it.environment) {
+                if let Some(before) = last.insert(key, value).filter(|it| *it != value) {
+                    changes
+                        .entry(*key)
+                        .or_default()
+                        .push((index, &**before, &**value));
+                }
+            }
+        }
+        changes
+    }
+
+    fn is_routine(&self, changes: usize) -> bool {
+        changes > FEW_CHANGES && changes as f64 > MAX_SHARE_OF_CHANGES * self.commits.len() as f64
+    }
+
+    fn events(&self) -> Vec<Event<'_>> {
+        let shifts = self.shifts.iter();
+        let shifts =
+            shifts.map(|(it, alert)| Event(self.index(it.first_bad), Kind::Shift(it, *alert)));
+        let gaps = self
+            .commits
+            .iter()
+            .enumerate()
+            .flat_map(|(index, (commit, _))| {
+                let runs = commit.runs.iter();
+                runs.filter_map(move |it| Some(Event(index, Kind::Gap(&it.name, failure(it)?))))
+            });
+        let changes = self
+            .environment_changes()
+            .into_iter()
+            .filter(|it| !self.is_routine(it.1.len()));
+        let changes = changes.flat_map(|(key, all)| {
+            all.into_iter().map(move |(index, before, after)| {
+                Event(
+                    index,
+                    Kind::Environment(format!("{key} changed from {before} to {after}")),
+                )
+            })
+        });
+        let all = itertools::chain!(shifts, gaps, changes).filter(|it| it.0 < self.commits.len());
+        all.sorted_by_key(|it| it.0).collect()
+    }
+
+    /// The chart of the commits with these indexes.
+    pub(super) fn chart(&self, shown: Range<usize>) -> HistoryChart<'_> {
+        let starts = self.shifts.iter().map(|it| self.index(it.0.first_bad));
+        let ends = self.shifts.iter().map(|it| self.index(it.0.last_good) + 1);
+        let levels = [0]
+            .into_iter()
+            .chain(starts)
+            .zip(ends.chain([self.commits.len()]));
+        let levels = levels.filter_map(|(start, end)| {
+            let points = self.commits.get(start..end)?.iter().flat_map(|it| &it.1);
+            let level = SampleStats::of(&Vec::from_iter(points.map(|it| it.value)))?.median;
+            let (start, end) = (start.max(shown.start), end.min(shown.end));
+            (start < end).then(|| (start - shown.start..=end - 1 - shown.start, level))
+        });
+        let events = self.events().into_iter().filter(|it| shown.contains(&it.0));
+        let flags = events.map(|Event(index, kind)| match kind {
+            Kind::Shift(shift, alert) => {
+                let alert = alert.filter(|_| !shift.recovered);
+                let remark = alert.map(|it| blame(it).unwrap_or_else(|| state(it).to_lowercase()));
+                let remark = remark.unwrap_or_else(|| cause(shift).to_lowercase());
+                let label = format!("{} {remark}", percent(shift.change));
+                Flag::shift(
+                    index - shown.start,
+                    label,
+                    Some(alert.map_or(Tone::Neutral, tone)),
+                )
+            }
+            Kind::Gap(run, cause) => Flag::gap(index - shown.start, format!("{run}: {cause}")),
+            Kind::Environment(text) => Flag::environment(index - shown.start, text),
+        });
+        HistoryChart {
+            unit: &self.series.unit,
+            levels: levels.collect(),
+            flags: flags.collect(),
+            points: Vec::from_iter(
+                self.commits[shown]
+                    .iter()
+                    .map(|it| it.1.as_ref().map(spread)),
+            ),
+        }
+    }
+
+    /// Each event in words, with its commit.
+    pub(super) fn notes(&self) -> Vec<(Position, Markup)> {
+        let scope = &self.series.scope;
+        let note = |Event(index, kind)| {
+            let commit: &Commit = self.commits[index].0;
+            let note = html! {
+                (day(commit.position.time())) " " (commit_link(scope, &commit.name)) " "
+                @match kind {
+                    Kind::Shift(shift, Some(alert)) => {
+                        (badge(alert)) " "
+                        (alert_link(alert, &format!("A shift of {}", percent(shift.change))))
+                        @if shift.recovered { ", since undone" }
+                        @if let Some(blame) = blame(alert) { ", " (blame) }
+                        @if let Some(note) = &alert.note { " " q { (safe_line(note)) } }
+                    }
+                    Kind::Shift(shift, None) => {
+                        (Badge::new(cause(shift), Tone::Neutral)) " A shift of " (percent(shift.change))
+                    }
+                    Kind::Gap(run, cause) => {
+                        (Badge::new("Gap", Tone::Bad)) " " (run_link(self.sources, scope, run)) ": " (cause)
+                    }
+                    Kind::Environment(text) => {
+                        (Badge::new("Environment", Tone::Warning)) " " (safe_line(text))
+                    }
+                }
+            };
+            (commit.position, note)
+        };
+        self.events().into_iter().map(note).collect()
+    }
+
+    /// Which parts of the environment change too often to be marked.
+    pub(super) fn routine_changes(&self) -> Option<String> {
+        let routine = self
+            .environment_changes()
+            .into_iter()
+            .filter(|it| self.is_routine(it.1.len()));
+        let names = routine.map(|it| it.0).join(", ");
+        (!names.is_empty())
+            .then(|| format!("These change at many commits, and are not marked: {names}."))
+    }
+
+    /// A plot of the commits around an alert. It needs no script.
+    pub(super) fn figure(&self, alert: &Alert) -> Markup {
+        let (own, count) = (
+            self.shifts
+                .iter()
+                .find(|it| it.0.alert.as_ref() == Some(&alert.id)),
+            self.commits.len(),
+        );
+        let ends = own.map(|(it, _)| [it.last_good, it.first_bad].map(|it| self.index(it)));
+        let [good, bad] = ends.unwrap_or([count; 2]);
+        let shown = good.saturating_sub(MARGIN)..count.min(bad + MARGIN);
+        let Series {
+            scope, name, unit, ..
+        } = self.series;
+        let commits = Vec::from_iter(self.commits[shown.clone()].iter().map(|(commit, point)| {
+            let label = format!(
+                "{}\n{}",
+                short_commit(&commit.name),
+                commit.position.time().format("%F")
+            );
+            let value = point
+                .as_ref()
+                .map(|it| Quantity::new(it.value, unit).to_string());
+            let tooltip = format!("{label}\n{}", value.as_deref().unwrap_or("no result"));
+            [
+                label,
+                tooltip,
+                File::Compare.of(scope, &[("commit", &commit.name)]),
+            ]
+        }));
+        let commit = |index: usize| self.commits.get(index).map_or("", |it| &it.0.name);
+        let view = [
+            ("series", &**name),
+            ("from", commit(shown.start)),
+            ("to", commit(shown.end.saturating_sub(1))),
+            ("at", commit(bad)),
+        ];
+        let chart = self.chart(shown);
+        html! {
+            figure {
+                figcaption { a href=(File::Plot.of(scope, &view)) { b { (safe_line(name)) } } }
+                div.plot role="img" aria-label={ (safe_line(name)) " around the alert" } { (chart.draw(&commits)) }
+                (chart.legend())
+            }
+        }
+    }
+}
+
+/// The lowest sample, the median and the highest.
+fn spread(point: &Point) -> [f64; 3] {
+    let samples = || point.samples.iter().copied();
+    [
+        samples().fold(point.value, f64::min),
+        point.value,
+        samples().fold(point.value, f64::max),
+    ]
+}
+
+/// Why a shift needs no alert.
+fn cause(shift: &Shift) -> &'static str {
+    if shift.is_machine {
+        "Machine"
+    } else {
+        "Recovered"
+    }
+}

@@ -11,6 +11,7 @@ mod history;
 mod load;
 mod memory;
 mod model;
+mod pages;
 mod process;
 mod recording;
 mod scenario;

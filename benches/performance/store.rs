@@ -101,10 +101,8 @@ fn measure_store(kind: &str, store: &str, folder: &Path, commits: usize, bare_ra
     let newest = alerts
         .iter()
         .find(|it| it["firstBad"] == format!("c{commits}"));
-    let moved = newest.expect("the last shift has an alert")["series"]
-        .as_array()
-        .unwrap()
-        .len();
+    let newest = newest.expect("the last shift has an alert");
+    let moved = newest["series"].as_array().unwrap().len();
 
     let what = format!("{kind}, {SERIES} series of {commits} commits:");
     let note = format!(
@@ -124,6 +122,7 @@ fn measure_store(kind: &str, store: &str, folder: &Path, commits: usize, bare_ra
         Target::AtMost(50.0),
         "",
     );
+    crate::pages::measure(&what, store, newest["id"].as_str().unwrap());
     let note = format!(
         "{:.0} and {:.0} thousand values a second",
         rate / 1e3,

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use benchfold_events::{AlertState, short_commit};
-use benchfold_report::quantity::{Quantity, percent};
+use benchfold_report::quantity::{Quantity, change};
 use benchfold_report::{Exit, Table};
 use benchfold_results::{Alert, Alerts, Location, Series, ShiftVerdict, Store};
 use benchfold_text::safe_line;
@@ -167,7 +167,7 @@ fn describe(alert: &Alert) -> String {
             format!("  {}", series.name),
             before,
             after,
-            percent(series.change),
+            change(series.before, series.after),
             remark,
         ]);
     }

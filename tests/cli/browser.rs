@@ -69,9 +69,19 @@ impl Browser {
         for domain in ["Runtime", "Log"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        let size = json!({"width": 1200, "height": 900, "deviceScaleFactor": 1, "mobile": false});
-        browser.call("Emulation.setDeviceMetricsOverride", size);
+        browser.set_width(1200);
         Some(browser)
+    }
+
+    pub(crate) fn set_width(&mut self, width: u32) {
+        let size = json!({"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", size);
+        // A script redraws in the frame after that.
+        let frames = "new Promise(it => requestAnimationFrame(() => requestAnimationFrame(it)))";
+        self.call(
+            "Runtime.evaluate",
+            json!({"expression": frames, "awaitPromise": true}),
+        );
     }
 
     /// Gives nothing for an error, which a page that is being left may cause.

@@ -265,11 +265,11 @@ fn the_routes_of_the_web_page_stay() {
         format!("analysis/{}", text(&run["name"])),
     );
     let pages = format!(
-        "/ /scenario?id=analysis/gate /run?id={run} /run?id={run}&at=300 /run?id={run}&at=0 \
+        "/ /scenarios /scenario?id=analysis/gate /run?id={run} /run?id={run}&at=300 /run?id={run}&at=0 \
          /profiles /profile?id=analysis/gate /events /object?id={uid}"
     );
-    let reports =
-        ["html", "md", "csv", "xml", "json", "txt"].map(|it| format!("/report.{it}?id={run}"));
+    let reports = ["html", "md", "csv", "xml", "json", "txt", "summary.csv"]
+        .map(|it| format!("/report.{it}?id={run}"));
     let ui = Ui::start(&Sandbox::new(), fixture.path("log").to_str().unwrap());
     let mut facts = Facts::default();
     for path in pages.split(' ').chain(reports.iter().map(String::as_str)) {

@@ -79,6 +79,7 @@ impl Sandbox {
         let prefixes = [
             "BENCHFOLD_STORE",
             "BENCHFOLD_ARTIFACTS",
+            "BENCHFOLD_COMMIT_URL",
             "GITHUB_",
             "GIT_",
             "CI_",

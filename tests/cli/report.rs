@@ -1,5 +1,6 @@
 //! `benchfold report`, and the same reports from `run`. Real parsers read each format back.
 
+mod content;
 mod secrets;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};

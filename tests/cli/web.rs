@@ -1,5 +1,9 @@
 //! The web page and the HTML report, in a real browser.
 
+mod history;
+mod looks;
+mod runs;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Stdio};
@@ -16,7 +20,11 @@ pub(super) struct Ui(Child, String);
 
 impl Ui {
     pub(super) fn start(sandbox: &Sandbox, source: &str) -> Self {
-        let mut command = sandbox.command(&["ui", source, "--listen", "127.0.0.1:0"]);
+        Self::start_with(sandbox, &[source])
+    }
+
+    fn start_with(sandbox: &Sandbox, words: &[&str]) -> Self {
+        let mut command = sandbox.command(&[&["ui", "--listen", "127.0.0.1:0"], words].concat());
         let command = command.stdout(Stdio::piped()).stderr(Stdio::null());
         let mut ui = Self(command.spawn().unwrap(), String::new());
         let mut lines = BufReader::new(ui.0.stdout.take().unwrap()).lines();
@@ -67,24 +75,6 @@ impl Browser {
         );
         self.open(&format!("file://{}", sandbox.path("report.html").display()));
     }
-
-    /// How many of `selector` the plot with this title has.
-    fn count_in_plot(&mut self, title: &str, selector: &str) -> u64 {
-        let all = format!("document.querySelectorAll('.plot[aria-label^={title:?}] {selector}')");
-        self.evaluate(&format!("{all}.length")).as_u64().unwrap()
-    }
-
-    fn background(&mut self, scheme: &str) -> serde_json::Value {
-        let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
-        self.call("Emulation.setEmulatedMedia", features);
-        self.evaluate("getComputedStyle(document.body).backgroundColor")
-    }
-
-    #[track_caller]
-    fn has_no_complaints(&mut self) {
-        let fits = self.evaluate("document.documentElement.scrollWidth <= innerWidth");
-        assert_eq!((fits, &self.complaints), (true.into(), &Vec::new()));
-    }
 }
 
 #[test]
@@ -97,7 +87,7 @@ fn a_run_is_shown_and_the_slider_travels_through_it_by_keyboard() {
     let ui = Ui::start(&sandbox, "log");
     browser.open(&ui.1);
     assert_eq!(browser.evaluate("location.search + document.cookie"), "");
-    browser.shows(&["Succeeded Fail 18/18 362 latency size=3, head"]);
+    browser.shows(&["Succeeded Fail 18 succeeded 362 latency size=3, head"]);
     browser.follow("test-1-");
     let run = browser.evaluate("location.href");
     for is_file in [false, true] {
@@ -110,13 +100,8 @@ fn a_run_is_shown_and_the_slider_travels_through_it_by_keyboard() {
         browser.shows(&["Verdict Fail", "+19.9% +19.8% to +20.0% Regression"]);
         assert_eq!(browser.count_in_plot("latency by size", "circle"), 18);
         assert_eq!(browser.count_in_plot("Change against", "polygon"), 3);
-        assert_eq!(
-            browser.count_in_plot("Attempts", r##"rect[fill="#2F9E62"]"##),
-            18
-        );
-        assert_ne!(browser.background("dark"), browser.background("light"));
-        browser.screenshot(if is_file { "report" } else { "run" });
-        browser.has_no_complaints();
+        assert_eq!(browser.count_in_plot("Attempts", "rect.good"), 18);
+        browser.looks_right(if is_file { "report" } else { "run" });
     }
 
     browser.open(run.as_str().unwrap());
@@ -128,7 +113,7 @@ fn a_run_is_shown_and_the_slider_travels_through_it_by_keyboard() {
     (0..40).for_each(|_| browser.press("ArrowRight", 39));
     browser.wait_until(&format!("location.search == '?at={}'", start + 40));
     browser.shows(&[&format!("Record {} of", start + 40), "Run 1 Running"]);
-    browser.screenshot("events");
+    browser.looks_right("events");
 
     // The address alone gives the same page, and its links stay at that record.
     let (address, text) = (browser.evaluate("location.href"), browser.text());
@@ -141,7 +126,7 @@ fn a_run_is_shown_and_the_slider_travels_through_it_by_keyboard() {
     browser.press("End", 35);
     browser.wait_until(&format!("location.href == {run}"));
     browser.shows(&["Verdict Fail"]);
-    browser.has_no_complaints();
+    assert_eq!(browser.complaints, [""; 0]);
 }
 
 #[test]
@@ -168,7 +153,7 @@ fn a_history_marks_where_it_shifts() {
         browser.open(&url);
         browser.shows(&["load qps over 10 Runs", "-20.0%"]);
         assert_eq!(browser.count_in_plot("load qps", "polygon"), 10);
-        browser.has_no_complaints();
+        browser.looks_right("trend");
     }
 }
 
@@ -184,11 +169,10 @@ fn names_that_hold_markup_stay_text() {
     let is_text = |browser: &mut Browser, part: &str| {
         browser.shows(&[part]);
         assert_eq!(browser.evaluate("document.images.length"), 0);
-        browser.has_no_complaints();
+        browser.looks_right("markup");
     };
     browser.open_report(&sandbox);
     is_text(&mut browser, &format!("exited with code 1 ``` {MARKUP}"));
-    browser.screenshot("markup");
     browser.open(&ui.1);
     is_text(&mut browser, MARKUP);
     browser.follow("test-1-");
@@ -209,12 +193,12 @@ fn an_empty_log_has_every_page() {
     let ui = Ui::start(&sandbox, "log");
     browser.open(&ui.1);
     browser.shows(&["The log is empty", "No Scenario so far"]);
-    browser.screenshot("empty");
+    browser.looks_right("empty");
     browser.follow("Profiles");
     browser.shows(&["No Profile so far"]);
     browser.follow("Event log");
     browser.shows(&["No record so far"]);
-    browser.has_no_complaints();
+    assert_eq!(browser.complaints, [""; 0]);
     sandbox
         .run(&["report", "log"])
         .exits(2)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{BUSYBOX, Lab, Object, With};
+use crate::support::{BUSYBOX, Lab, Object, With, run};
 
 /// Prints how often it has been started. Like many tools, it reports and exits with 0 when it is
 /// told to stop, and that result must not count.
@@ -40,6 +40,20 @@ fn an_evicted_pod_is_disrupted_and_its_sample_dropped() {
     let lab = start();
     lab.evict(lab.only("pods").name());
     repeated_after(&lab, "Disrupted");
+    let report = |format| run(&mut lab.benchfold(&["report", "-o", format]), "").unwrap();
+    for (format, image) in [
+        ("text", format!("{BUSYBOX} (sha256:")),
+        ("html", "sha256:".to_owned()),
+    ] {
+        let (report, image) = (report(format), format!("Image of polite: {image}"));
+        for part in [
+            "Nodes: node.",
+            &image,
+            "Disrupted: 1 attempt was repeated, of polite.",
+        ] {
+            assert!(report.contains(part), "no {part} in {report}");
+        }
+    }
 }
 
 #[test]

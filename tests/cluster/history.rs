@@ -165,6 +165,18 @@ fn a_drop_in_nightly_runs_is_one_alert_and_outlives_the_scenario_and_the_log() {
     lab.wait_until("the third controller's page", || url().is_some());
     let url = url().unwrap();
     let (address, token) = url.split_once("/?token=").unwrap();
+    let (front, page) = (
+        get_as(token, address, "/").1,
+        get_as(token, address, &format!("/alert-{id}.html")).1,
+    );
+    assert!(
+        front.contains("Nothing needs attention") && front.contains("Scenarios"),
+        "{front}"
+    );
+    assert!(
+        page.contains("<q>meant</q>") && page.contains("% accepted"),
+        "{page}"
+    );
     let (status, body) = get_as(token, address, "/api/history?pattern=load/qps&last=2");
     let point = &serde_json::from_str::<Value>(&body).unwrap()["series"][0]["points"][0];
     let node = &cluster::read("/api/v1/nodes")["items"][0];

@@ -36,7 +36,7 @@ pub struct Commit {
     pub position: Position,
     /// Its name.
     pub name: String,
-    /// The Runs whose own commit it is.
+    /// The Runs whose own commit it is, oldest first.
     pub runs: Vec<StoredRun>,
 }
 
@@ -47,8 +47,12 @@ pub struct Shift {
     pub last_good: Position,
     /// The first commit after it.
     pub first_bad: Position,
-    /// The change, as a fraction of the level before.
-    pub change: f64,
+    /// If it crept in: the commit at which it had reached the level after.
+    pub crept_until: Option<Position>,
+    /// The level before.
+    pub before: f64,
+    /// The level after.
+    pub after: f64,
     /// Its alert. The machine's shifts have none, nor has one that only undoes another.
     pub alert: Option<String>,
     /// Whether the series has since gone back.
@@ -104,8 +108,8 @@ impl Reader<'_> {
 
     /// Newest first.
     fn latest_runs(&self, scope: ScopeId, limit: i64) -> Result<Vec<(Position, StoredRun)>> {
-        let sql = "SELECT time, uid, name, reason, message, artifacts FROM benchfold_runs
-            WHERE scope_id = $1 ORDER BY time DESC, name DESC LIMIT $2";
+        let sql = "SELECT time, uid, name, reason, message, artifacts, completed_at FROM benchfold_runs
+            WHERE scope_id = $1 ORDER BY time DESC, COALESCE(completed_at, 0) DESC, uid DESC LIMIT $2";
         self.database.query(sql, &[&scope.0, &limit], |row| {
             let run = StoredRun {
                 uid: row.get(1)?,
@@ -113,24 +117,26 @@ impl Reader<'_> {
                 reason: row.get(3)?,
                 message: row.get(4)?,
                 artifacts: row.get(5)?,
+                completed_at: row
+                    .get::<Option<i64>>(6)?
+                    .and_then(Time::from_timestamp_micros),
             };
             Ok((Position(row.get(0)?), run))
         })
     }
 
-    /// The Runs that have failed since the last commit that has a whole result, newest first. One that
-    /// was only stopped tells nothing.
-    pub fn failures(&self, scope: ScopeId) -> Result<Vec<(Time, StoredRun)>> {
-        let whole = "SELECT time FROM benchfold_commits c WHERE scope_id = $1 AND COALESCE(
-                (SELECT MIN(CASE WHEN reason IS NULL THEN 0 ELSE 1 END) FROM benchfold_runs r
-                WHERE r.scope_id = c.scope_id AND r.time = c.time), 0) = 0
+    /// The Runs that have failed since the last whole result, newest first and with their commits. One
+    /// that was only stopped tells nothing.
+    pub fn failures(&self, scope: ScopeId) -> Result<Vec<(Position, StoredRun)>> {
+        let imported = "SELECT time FROM benchfold_commits c WHERE scope_id = $1 AND NOT EXISTS
+                (SELECT 1 FROM benchfold_runs r WHERE r.scope_id = c.scope_id AND r.time = c.time)
             ORDER BY time DESC LIMIT 1";
-        let whole = self.database.value(whole, &[&scope.0])?.map(Position);
+        let imported = self.database.value(imported, &[&scope.0])?.map(Position);
         let stops =
             [Reason::Cancelled, Reason::Superseded, Reason::Deleted].map(|it| Some(it.to_string()));
         let runs = self.latest_runs(scope, MAX_RECENT_RUNS)?.into_iter();
-        let failed = runs.filter(|(at, it)| Some(*at) > whole && !stops.contains(&it.reason));
-        Ok(failed.map(|(at, run)| (at.time(), run)).collect())
+        let gaps = runs.take_while(|(at, it)| Some(*at) > imported && it.reason.is_some());
+        Ok(gaps.filter(|it| !stops.contains(&it.1.reason)).collect())
     }
 
     /// Oldest first.
@@ -139,7 +145,9 @@ impl Reader<'_> {
         Ok(Vec::from_iter(rows.map(|it| Shift {
             last_good: it.edges.last_good,
             first_bad: it.edges.first_bad,
-            change: it.change(),
+            crept_until: it.gradual.then(|| it.end()),
+            before: it.before,
+            after: it.after,
             recovered: it.recovered,
             is_machine: it.cause == ShiftCause::Machine,
             alert: it.alert,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, StoreError};
 use crate::model::{
-    Added, Digest, Filter, Measurement, NewSeries, Origin, Position, Series, ShiftVerdict,
+    Added, Digest, Filter, Measurement, NewSeries, Origin, Position, ScopeId, Series, ShiftVerdict,
     StoredRun,
 };
 use crate::reader::Reader;
@@ -124,20 +124,11 @@ impl Reader<'_> {
     }
 
     pub(crate) fn exported_runs(&self, scope_id: i64) -> Result<Vec<(Commit, StoredRun)>> {
-        let sql = "SELECT c.name, r.time, r.uid, r.name, r.reason, r.message, r.artifacts
-            FROM benchfold_runs r
-            JOIN benchfold_commits c ON c.scope_id = r.scope_id AND c.time = r.time
-            WHERE r.scope_id = $1 ORDER BY r.time, r.uid";
-        self.database.query(sql, &[&scope_id], |row| {
-            let run = StoredRun {
-                uid: row.get(2)?,
-                name: row.get(3)?,
-                reason: row.get(4)?,
-                message: row.get(5)?,
-                artifacts: row.get(6)?,
-            };
-            Ok(((row.get(0)?, Position(row.get(1)?).exact_time()), run))
-        })
+        let commits = self.commits(ScopeId(scope_id))?.into_iter();
+        Ok(Vec::from_iter(commits.flat_map(|it| {
+            let commit = (it.name, it.position.exact_time());
+            it.runs.into_iter().map(move |run| (commit.clone(), run))
+        })))
     }
 
     pub(crate) fn exported_alert(&self, row: AlertRow) -> Result<ExportedAlert> {

@@ -210,9 +210,6 @@ pub struct Series {
     pub control: bool,
     /// How many points it has.
     pub point_count: u64,
-    /// The value of its last point.
-    #[serde(skip)]
-    pub last_value: f64,
     /// When it was last measured.
     pub reported_at: Time,
     /// Whether it has stopped reporting.
@@ -283,6 +280,12 @@ pub struct StoredRun {
     /// Where it kept its output and files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub artifacts: Option<String>,
+    #[serde(
+        default,
+        rename = "completedAt",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub(crate) completed_at: Option<Time>,
 }
 
 /// A lasting change at one commit, in one or more series.

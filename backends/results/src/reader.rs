@@ -137,7 +137,6 @@ impl Reader<'_> {
                 threshold: row.threshold,
                 control: row.control,
                 point_count: row.points as u64,
-                last_value: row.last_value,
                 reported_at: Position(row.reported_at).time(),
             }));
         }

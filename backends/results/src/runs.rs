@@ -63,6 +63,7 @@ impl Writer<'_> {
                 .map_or("", |(_, it)| safe_prefix(it))
                 .to_owned(),
             artifacts: record.artifacts.clone(),
+            completed_at: Some(record.completion_time),
         };
         self.insert_run(
             &record.scope,
@@ -116,6 +117,7 @@ impl Writer<'_> {
             &run.reason,
             &run.message,
             &run.artifacts,
+            &run.completed_at.map(|it| it.timestamp_micros()),
         ];
         self.database
             .insert("benchfold_runs", &[row], "ON CONFLICT DO NOTHING")

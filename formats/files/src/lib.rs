@@ -20,7 +20,9 @@ pub use export::{Export, ExportBuilder, ExportOptions, verify};
 pub use files::Files;
 pub use input::{Input, PipeLimit};
 pub use recording::Recorder;
-pub use redact::{HIDDEN, ReportRedactor, redact_name, redact_results, redact_urls, safe_prefix};
+pub use redact::{
+    HIDDEN, ReportRedactor, redact_arguments, redact_name, redact_results, redact_urls, safe_prefix,
+};
 
 /// A record of Benchfold's machine.
 pub type Record = benchfold_core::Record<benchfold_machine::Controller>;

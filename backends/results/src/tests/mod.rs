@@ -1,6 +1,7 @@
 //! One suite for both kinds of store. `tests/run postgres` starts the server for the second.
 
 mod alerts;
+mod browse;
 mod investigations;
 mod machines;
 mod moves;

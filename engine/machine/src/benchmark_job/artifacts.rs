@@ -2,7 +2,7 @@
 
 use benchfold_events::{
     Action, ArtifactRequest, Attempt, AttemptInfo, ContainerState, Kind, Pod, Reason,
-    SavedArtifacts, Span, StopReason, Time, keys,
+    SavedArtifacts, Span, StopReason, Time,
 };
 use itertools::Itertools;
 
@@ -35,10 +35,8 @@ impl Reconciler<'_> {
         }
         let notes = planner.state.notes(self.job.meta.uid);
         let backoff = planner.backoff(&RequestKey::SaveArtifacts(attempt.job.clone()));
-        let is_released =
-            self.job.meta.annotation(keys::STOP) == Some(StopReason::Released.as_str());
         let timeout = match self.stop() {
-            Some(_) if !is_released => STOP_TIMEOUT,
+            Some(_) if !self.is_released() => STOP_TIMEOUT,
             _ => SAVE_TIMEOUT,
         };
         let failed = |cause: &str| SavedArtifacts {

@@ -129,6 +129,11 @@ impl Reconciler<'_> {
         }
     }
 
+    /// Whether it is a service that is no longer needed.
+    fn is_released(&self) -> bool {
+        self.job.meta.annotation(keys::STOP) == Some(StopReason::Released.as_str())
+    }
+
     fn stop(&self) -> Option<(Reason, String)> {
         if let Err(cause) = self.job.spec.get() {
             return Some((Reason::InvalidSpec, cause.to_owned()));
@@ -180,7 +185,7 @@ impl Reconciler<'_> {
             attempt_number: self.attempt.number,
             digests: Vec::new(),
         };
-        let released = self.job.meta.annotation(keys::STOP) == Some(StopReason::Released.as_str());
+        let released = self.is_released();
         // A result that is already there is worth more than a quick stop, unless it is slow to read.
         let observation = match (observer.observe(attempt, uid), stop) {
             (Observation::Serving(..), _) if released => {

@@ -147,18 +147,16 @@ impl<'a> WorkloadSpec<'a> {
 
     /// How long its pods get to stop.
     pub(crate) fn grace(self) -> Span {
-        let template = Value::Object(self.spec.template.fields());
-        let seconds = template["spec"]["terminationGracePeriodSeconds"].as_u64();
-        Span::seconds(
-            seconds
-                .unwrap_or(JobSpec::GRACE_SECONDS.into())
-                .min(u32::MAX.into()),
-        )
+        let seconds = self
+            .own_grace()
+            .as_u64()
+            .unwrap_or(JobSpec::GRACE_SECONDS.into());
+        Span::seconds(seconds.min(u32::MAX.into()))
     }
 
-    pub(crate) fn sets_grace(self) -> bool {
+    pub(crate) fn own_grace(self) -> Value {
         let template = Value::Object(self.spec.template.fields());
-        !template["spec"]["terminationGracePeriodSeconds"].is_null()
+        template["spec"]["terminationGracePeriodSeconds"].clone()
     }
 
     /// Checks all but the template and `results`.

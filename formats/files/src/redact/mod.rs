@@ -25,7 +25,7 @@ use regex::{Regex, regex};
 use serde_json::{Value, json};
 
 pub use messages::safe_prefix;
-pub use report::{ReportRedactor, redact_name, redact_urls};
+pub use report::{ReportRedactor, redact_arguments, redact_name, redact_urls};
 use rules::{Rule, walk};
 
 /// What stands in for a hidden value.

@@ -142,7 +142,8 @@ pub fn redact_name(name: &str) -> String {
     }
 }
 
-fn redact_arguments(name: &str) -> String {
+/// The same for a name that is known to hold a command.
+pub fn redact_arguments(name: &str) -> String {
     match metric_names::split(name) {
         Some((start, part, end)) => format!("{start} {}{end}", pseudonym(part)),
         None => name.to_owned(),

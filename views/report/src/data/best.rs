@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use benchfold_events::{BestCell, Better, Judgement, Parameters, ScenarioSpec, Summary};
+use benchfold_events::{
+    BestCell, BestMetric, Better, Judgement, Parameters, ScenarioSpec, Summary,
+};
 use itertools::Itertools;
 
 use super::results::label;
@@ -24,7 +26,7 @@ pub(crate) fn describe(
         Better::Higher => "highest",
     };
     let mut title = format!("Best: {direction} {} of step {}", by.metric, by.step);
-    let mut lines = Vec::from_iter(summary.best.iter().map(|it| best_sentence(it, &by.metric)));
+    let mut lines = Vec::from_iter(summary.best.iter().map(|it| best_sentence(it, by)));
     if spec.search.is_some() {
         title += ", of the cells that were tried";
         lines = Vec::from_iter(
@@ -89,7 +91,7 @@ fn search_notes(best: &BestCell) -> String {
     notes
 }
 
-fn best_sentence(best: &BestCell, metric: &str) -> String {
+fn best_sentence(best: &BestCell, by: &BestMetric) -> String {
     let with = |cell, value| format!("{} with {}", pairs(cell), Quantity::new(value, &best.unit));
     let build = best.build.as_ref().map(|name| format!("{name}: "));
     let mut line = build.unwrap_or_default() + &with(&best.parameters, best.value);
@@ -99,11 +101,14 @@ fn best_sentence(best: &BestCell, metric: &str) -> String {
             true => format!(", but these samples cannot tell it apart from {other}"),
             false => format!(", clearly ahead of {other}"),
         };
-        if mean != 0.0 && mean != best.value {
-            let side = if best.value > mean { "higher" } else { "lower" };
-            let by = share(((best.value - mean) / mean).abs());
-            let link = if best.tied { ", though" } else { ":" };
-            line += &format!("{link} its {metric} is {by} {side}");
+        // A search measures its best cell again, which may then fall behind.
+        let is_ahead = match by.better {
+            Better::Lower => best.value < mean,
+            Better::Higher => best.value > mean,
+        };
+        if mean != 0.0 && is_ahead {
+            let lead = share(((best.value - mean) / mean).abs());
+            line += &format!(". The lead is {lead} in {}", by.metric);
         }
     }
     let rejected = best.rejected.iter();

@@ -5,12 +5,15 @@ use itertools::Itertools;
 use regex::regex;
 
 use super::Report;
+use super::view::Statistic;
 use crate::values::quantity::share;
 
 const INCOMPLETE: &str = "Some results are missing: the Run's status had no room for them, and \
                           the BenchmarkJobs that held them are gone.";
 const UNKEPT: &str =
     "The files in `artifacts` are not kept, as the controller or the local run has no --artifacts.";
+const OTHER_STATISTIC: &str =
+    "Verdicts and the best cell do not follow the statistic that is shown.";
 const SELECTED: &str = "Only the metrics that were asked for are shown.";
 const HIDDEN: &str = "Output, commands and quoted errors are hidden, as they may hold secrets. \
                       To see them, give --keep-secrets to benchfold run or benchfold report.";
@@ -58,6 +61,7 @@ impl Report {
         let fixed = itertools::chain!(
             unkept.then_some(UNKEPT),
             incomplete,
+            (self.selection.statistic != Statistic::Mean).then_some(OTHER_STATISTIC),
             self.selection.leaves_out().then_some(SELECTED),
             self.is_hidden.then_some(HIDDEN)
         );

@@ -256,8 +256,18 @@ impl Row<'_> {
 
     /// Its change, as far as that is beyond the noise, if that is large.
     pub(crate) fn large_change(&self) -> Option<f64> {
-        let size = self.change.filter(|_| !self.is_incidental)?.least_size();
-        (size >= CompareOptions::THRESHOLD).then_some(size)
+        let from_zero = self.is_from_zero().then_some(f64::INFINITY);
+        let size = self.change.map(Change::least_size).or(from_zero)?;
+        (size >= CompareOptions::THRESHOLD && !self.is_incidental).then_some(size)
+    }
+
+    /// Whether its base is zero and it is not, which no fraction tells. A duration is zero only by
+    /// rounding.
+    pub(crate) fn is_from_zero(&self) -> bool {
+        let is_zero = |it: &MetricResult| (it.min, it.max) == (0.0, 0.0);
+        self.base.is_some_and(is_zero)
+            && !is_zero(self.result)
+            && self.result.metric != Metric::DURATION
     }
 
     /// Greater for a worse grade, and then for a larger change.

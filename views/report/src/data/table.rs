@@ -11,7 +11,7 @@ use super::view::{Columns, Statistic};
 use crate::values::badge::{Badge, Tone};
 use crate::values::grid::{Cell, Grid, Heading};
 use crate::values::parameters::text;
-use crate::values::quantity::{Quantity, interval, percent, share};
+use crate::values::quantity::{self, Quantity, interval, percent, share};
 
 impl StepResults<'_> {
     /// A table of at most `limit` results, and a note if some are left out.
@@ -37,9 +37,14 @@ impl StepResults<'_> {
             let names = names(row, &self.axes, true).into_iter().map(Cell::text);
             names.chain(cells(row, statistic)).collect()
         });
+        let change = if statistic == Statistic::Mean {
+            "Change"
+        } else {
+            "Change of mean"
+        };
         #[rustfmt::skip]
         let figures = [
-            "N", "Base", statistic.title(), "95% CI", "Min", "Max", "Pods", "Change", "90% interval", "", "",
+            "N", "Base", statistic.title(), "95% CI", "Min", "Max", "Pods", change, "90% interval", "", "",
             "Missed bound", "Noise", "Detects",
         ];
         let headings = name_headings(&self.axes).chain(figures.map(Heading::Fixed));
@@ -77,7 +82,15 @@ impl StepResults<'_> {
                 rows.len() - 1
             });
             let mut value = Quantity::new(statistic.of(row.result), &row.result.unit).to_string();
-            value.extend(row.change.map(|it| format!(" ({})", percent(it.size))));
+            // Beside the base's value, a change must be that between the two.
+            let change = change_text(row).and_then(|of_mean| match statistic {
+                Statistic::Mean => Some(of_mean),
+                _ => Some(quantity::change(
+                    statistic.of(row.base?),
+                    statistic.of(row.result),
+                )),
+            });
+            value.extend(change.map(|it| format!(" ({it})")));
             let at = first + 2 * places[&column(row)];
             rows[index][at] = Cell::number(Some(value));
             rows[index][at + 1] = Cell::badge(finding(row).or(best(row)));
@@ -128,6 +141,25 @@ fn finding(row: &Row) -> Option<Badge> {
         .or(row.unmet().map(Grade::into))
 }
 
+fn change_text(row: &Row) -> Option<String> {
+    let from_zero = row
+        .is_from_zero()
+        .then(|| quantity::change(0.0, row.result.mean));
+    row.change.map(|it| percent(it.size)).or(from_zero)
+}
+
+/// With the value that was judged, if the table shows another.
+fn miss(row: &Row, statistic: Statistic) -> Option<String> {
+    let (check, objective) = row.target?;
+    let (bound, by) = verdict::miss(check, objective)?;
+    let [judged, shown] = [check.value?, statistic.of(row.result)]
+        .map(|it| Quantity::new(it, &check.unit).to_string());
+    Some(match judged == shown {
+        true => format!("{bound} by {by}"),
+        false => format!("{judged} is {bound} by {by}"),
+    })
+}
+
 fn best(row: &Row) -> Option<Badge> {
     row.is_best.then(|| Badge::new("best", Tone::Best))
 }
@@ -140,7 +172,6 @@ fn cells(row: &Row, statistic: Statistic) -> [Cell; 14] {
     let extreme = |it: Statistic| {
         (result.count > 1 && it != statistic).then(|| Quantity::new(it.of(result), &result.unit))
     };
-    let miss = row.target.and_then(|(check, it)| verdict::miss(check, it));
     [
         Cell::number(Some(result.count)),
         Cell::number(row.base.map(|it| Quantity::new(statistic.of(it), &it.unit))),
@@ -149,11 +180,11 @@ fn cells(row: &Row, statistic: Statistic) -> [Cell; 14] {
         Cell::number(extreme(Statistic::Min)),
         Cell::number(extreme(Statistic::Max)),
         Cell::text(combination(result)),
-        Cell::number(change.map(|it| percent(it.size))),
+        Cell::number(change_text(row)),
         Cell::number(change.and_then(|it| it.interval).map(interval)),
         Cell::badge(finding(row)),
         Cell::badge(best(row)),
-        Cell::text(miss.map(|(bound, by)| format!("{bound} by {by}"))),
+        Cell::text(miss(row, statistic)),
         Cell::number(noise.map(share)),
         Cell::number(detectable.map(share)),
     ]

@@ -10,6 +10,7 @@ use crate::terminal::layout::shorten;
 /// An x axis of up to so many categories labels each.
 pub(crate) const MAX_LABELS: usize = 24;
 const LETTER_PIXELS: usize = 7;
+const PHONE_PIXELS: usize = 250;
 /// `style.css` turns the labels upright in a plot that is narrower than one of these.
 const PLOT_WIDTHS: [usize; 4] = [200, 400, 700, 1000];
 
@@ -21,12 +22,17 @@ pub(super) fn slot(index: f64, count: usize) -> Percent {
     Percent::of((index + 0.5) / count.max(1) as f64)
 }
 
+/// In pixels.
+fn widest(ticks: &[(f64, String)]) -> usize {
+    let letters = ticks.iter().map(|it| measure_text_width(&it.1));
+    letters.max().unwrap_or(0) * LETTER_PIXELS
+}
+
 pub(super) fn upright(scale: &Scale, bounds: &[Bound], x_axis: Markup, marks: Markup) -> Markup {
     let ticks = scale.ticks();
-    let letters = ticks.iter().map(|it| measure_text_width(&it.1)).max();
     html! {
         div.chart {
-            svg.y-axis width={ (letters.unwrap_or(0) * LETTER_PIXELS + 8) } {
+            svg.y-axis width={ (widest(&ticks) + 8) } {
                 @for (tick, label) in &ticks { text x="100%" y=(scale.y(*tick)) { (label) } }
             }
             svg.area {
@@ -81,6 +87,7 @@ pub(super) fn rows<'a>(
     rows: impl Iterator<Item = (&'a str, Markup)>,
 ) -> Markup {
     let ticks = scale.ticks();
+    let is_dense = (ticks.len() + 1) * (widest(&ticks) + 4) > PHONE_PIXELS;
     html! {
         div.rows {
             svg.backdrop {
@@ -95,7 +102,7 @@ pub(super) fn rows<'a>(
                 }
             }
             @for (label, marks) in rows { span { (safe_line(label)) } svg.row { (marks) } }
-            svg.x-axis.dense[ticks.len() > 4] { @for (tick, label) in &ticks {
+            svg.x-axis.dense[is_dense] { @for (tick, label) in &ticks {
                 text x=(scale.x(*tick)) y="16" { (label) }
             } }
         }

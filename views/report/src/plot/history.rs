@@ -1,12 +1,13 @@
 //! One series over its commits.
 //!
-//! Its paths have the index of a commit as x, and [`HEIGHT`] steps from the top of its range to the
-//! bottom as y. So a script can zoom it and lay it over another without knowing what it shows.
+//! Its paths have the index of a commit as x, and as y the number of steps below its usual value. So a
+//! script can zoom it and lay it over another without knowing what it shows.
 
 use std::fmt::Write;
 use std::ops::RangeInclusive;
 
 use benchfold_events::Unit;
+use benchfold_statistics::SampleStats;
 use itertools::Itertools;
 use maud::{Markup, html};
 
@@ -14,7 +15,8 @@ use super::axes;
 use super::flag::Flag;
 use super::scale::{Percent, Scale};
 
-const HEIGHT: f64 = 100_000.0;
+/// In steps.
+const HEIGHT: f64 = 1000.0;
 
 /// A series over its commits, with its levels and what happened to it.
 pub struct HistoryChart<'a> {
@@ -22,15 +24,15 @@ pub struct HistoryChart<'a> {
     pub unit: &'a Unit,
     /// Each commit's lowest sample, median and highest sample. The line breaks where there are none.
     pub points: Vec<Option<[f64; 3]>>,
-    /// Stretches of commits, each with its level.
-    pub levels: Vec<(RangeInclusive<usize>, f64)>,
+    /// Stretches of commits, each with its level at both ends.
+    pub levels: Vec<(RangeInclusive<usize>, [f64; 2])>,
     /// Shifts, gaps and changes of environment.
     pub flags: Vec<Flag>,
 }
 
 impl HistoryChart<'_> {
     fn scale(&self) -> Scale {
-        let levels = self.levels.iter().map(|it| it.1);
+        let levels = self.levels.iter().flat_map(|it| it.1);
         let values = self.points.iter().flatten().flatten().copied();
         Scale::fit(values.chain(levels), self.unit)
     }
@@ -56,10 +58,16 @@ impl HistoryChart<'_> {
         axes::upright(&scale, &[], axes::sparse(&[]), html! {})
     }
 
-    /// The marks alone, with the values at the bottom and at the top.
+    /// The marks alone, with the usual value and the size of a step.
     pub fn layer(&self) -> Markup {
         let (scale, count) = (self.scale(), self.points.len());
-        let y = |value| ((1.0 - scale.fraction(value)) * HEIGHT).round() as u32;
+        let values = Vec::from_iter(self.points.iter().flatten().map(|it| it[1]));
+        let usual = SampleStats::of(&values).map_or(0.0, |it| it.median);
+        let step = (scale.range.end - scale.range.start) / HEIGHT * scale.factor;
+        // A browser draws in `f32`. Counted from the usual value, even one that is a millionth of an
+        // outlier keeps its digits.
+        let y = |value: f64| ((usual - value) / step) as f32;
+        let top = y(scale.range.end * scale.factor);
         let [mut spread, mut line, mut dots, mut levels] = [const { String::new() }; 4];
         for (x, point) in self.points.iter().enumerate() {
             let Some([low, value, high]) = point.map(|it| it.map(y)) else {
@@ -72,16 +80,20 @@ impl HistoryChart<'_> {
                 let _ = write!(spread, "M{x} {low}V{high}");
             }
         }
-        for (commits, level) in &self.levels {
-            let (from, to, level) = (commits.start(), commits.end(), y(*level));
-            let _ = write!(levels, "M{from} {level}L{to} {level}");
+        for (commits, ends) in &self.levels {
+            let [first, last] = ends.map(y);
+            let _ = write!(
+                levels,
+                "M{} {first}L{} {last}",
+                commits.start(),
+                commits.end()
+            );
         }
-        let [low, high] = [scale.range.start, scale.range.end].map(|it| it * scale.factor);
         let (labelled, others): (Vec<_>, Vec<_>) =
             self.flags.iter().partition(|it| it.is_labelled());
         html! {
-            g.history.series-0.crowded[count > 150] data-low=(low) data-high=(high) data-steps=(HEIGHT) {
-                svg.layer viewBox={ "-0.5 0 " (count) " " (HEIGHT) } preserveAspectRatio="none" {
+            g.history.series-0.crowded[count > 150] data-usual=(usual) data-step=(step) {
+                svg.layer viewBox={ "-0.5 " (top) " " (count) " " (HEIGHT) } preserveAspectRatio="none" {
                     path.spread d=(spread) {}
                     path.line d=(line) {}
                     path.dots d=(dots) {}

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use benchfold_events::{Better, Span, Unit};
+use benchfold_statistics::relative_change;
 
 const SIGNIFICANT_DIGITS: i32 = 4;
 
@@ -18,6 +19,17 @@ const BYTES: &[Scale] = &[
 ];
 const COUNTS: &[Scale] = &[(1.0, ""), (1e6, "M"), (1e9, "G"), (1e12, "T")];
 
+/// With what follows each one's prefix.
+fn scales(unit: &Unit) -> (&'static [Scale], String) {
+    match unit.0.as_str() {
+        "s" => (SECONDS, String::new()),
+        "B" | "B/s" => (BYTES, unit.0[1..].to_owned()),
+        "1/s" => (COUNTS, "/s".to_owned()),
+        "" => (COUNTS, String::new()),
+        other => (COUNTS, format!(" {other}")),
+    }
+}
+
 /// A value that displays with four significant digits in a fitting unit, as in `12.35 ms`.
 pub struct Quantity {
     scaled: f64,
@@ -29,13 +41,7 @@ pub struct Quantity {
 impl Quantity {
     /// `value` is in `unit` itself, such as seconds or bytes.
     pub fn new(value: f64, unit: &Unit) -> Self {
-        let (scales, rest) = match unit.0.as_str() {
-            "s" => (SECONDS, String::new()),
-            "B" | "B/s" => (BYTES, unit.0[1..].to_owned()),
-            "1/s" => (COUNTS, "/s".to_owned()),
-            "" => (COUNTS, String::new()),
-            other => (COUNTS, format!(" {other}")),
-        };
+        let (scales, rest) = scales(unit);
         let size = if value == 0.0 { 1.0 } else { value.abs() };
         let scale = scales.iter().rfind(|(factor, _)| size >= *factor);
         let (factor, prefix) = *scale.unwrap_or(&scales[0]);
@@ -52,9 +58,18 @@ impl Quantity {
         }
     }
 
-    /// What the value was divided by, and what follows it.
-    pub fn scale(self) -> (f64, String) {
+    pub(crate) fn scale(self) -> (f64, String) {
         (self.factor, self.suffix)
+    }
+
+    /// What a value of `unit` may be divided by, least first, and what then follows it.
+    pub fn scales(unit: &Unit) -> Vec<(f64, String)> {
+        let (scales, rest) = scales(unit);
+        Vec::from_iter(
+            scales
+                .iter()
+                .map(|(factor, prefix)| (*factor, format!("{prefix}{rest}"))),
+        )
     }
 
     /// A margin of this quantity, in the same scale. One that is not zero never shows as zero.
@@ -86,6 +101,15 @@ pub fn percent(fraction: f64) -> String {
         huge if huge.abs() >= 1e6 => format!("{huge:+.1e}%"),
         // Adding zero turns -0 into 0.
         usual => format!("{:+.1}%", (usual * 10.0).round() / 10.0 + 0.0),
+    }
+}
+
+/// The change from one value to another, as in `+2.5%` or `from zero`.
+pub fn change(before: f64, after: f64) -> String {
+    match (before, after) {
+        (0.0, 0.0) => "none".to_owned(),
+        (0.0, _) => "from zero".to_owned(),
+        _ => percent(relative_change(before, after)),
     }
 }
 

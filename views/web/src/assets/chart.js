@@ -67,7 +67,7 @@ class Chart {
   /**
    * @param {number[]} range
    * @param {number[]} values The lowest and the highest in view.
-   * @param {Series["scale"]} scale
+   * @param {Scale} scale
    * @param {(index: number) => string[]} label
    */
   show(range, [low, high], scale, label) {
@@ -77,10 +77,8 @@ class Chart {
     const margin = high - low < size * 1e-5 ? size * 0.05 : (high - low) * 0.08;
     const [bottom, top] = [low === 0 ? 0 : low - margin, high + 1.5 * margin];
     for (const layer of /** @type {HTMLCollectionOf<SVGElement>} */ (this.layers.children)) {
-      const [ownLow, ownHigh, steps] = ["low", "high", "steps"].map((it) =>
-        Number(layer.dataset[it]),
-      );
-      const [y, end] = [top, bottom].map((it) => ((ownHigh - it) / (ownHigh - ownLow)) * steps);
+      const { usual, step } = layer.dataset;
+      const [y, end] = [top, bottom].map((it) => (Number(usual) - it) / Number(step));
       layer.firstElementChild?.setAttribute("viewBox", `${first - 0.5} ${y} ${count} ${end - y}`);
       layer.classList.toggle("crowded", count > this.area.clientWidth / 6);
     }

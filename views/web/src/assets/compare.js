@@ -61,21 +61,24 @@
   }
 
   /**
-   * The last commit with results before a side's, on its own branch or else on the main one.
+   * The last Run or commit with results before a side's, on its own branch or else on the main one.
    * @param {Side} head
    * @returns {Promise<Side | undefined>}
    */
-  async function before({ scope, commit }) {
+  async function before(head) {
+    const { scope, commit, run } = head;
+    const own = commit.runs.findIndex((it) => it.name === run);
+    const earlier = commit.runs.slice(0, Math.max(own, 0)).findLast((it) => !it.failure);
+    if (earlier) return { ...head, run: earlier.name };
     const mains = scopesNamed([scope.suite, "", scope.testbed]).filter((it) => it.isMain);
     for (const other of [scope, ...mains]) {
       const index = await loadIndex(other);
-      const earlier = index.commits.filter((it) => it.position < commit.position);
-      const whole = earlier.findLast(
-        (it) => !it.runs.length || it.runs.some((run) => !run.failure),
-      );
+      const older = index.commits.filter((it) => it.position < commit.position);
+      const whole = older.findLast((it) => !it.runs.length || it.runs.some((run) => !run.failure));
       if (whole) return { scope: other, index, commit: whole, run: "" };
     }
     await choose("base", scope, "");
+    byId("base-facts").textContent = "Nothing comes before the head.";
   }
 
   /** @param {Side} side */
@@ -180,20 +183,24 @@
     const all = [...new Set([...newer.keys(), ...older.keys()])].map((name) => {
       const [base, head] = [older.get(name), newer.get(name)];
       const [from, to] = [base?.values[1], head?.values[1]];
-      const hasChange = from && to !== undefined && base?.series.unit === head?.series.unit;
+      const hasChange =
+        from !== undefined &&
+        to !== undefined &&
+        (from || to) &&
+        base?.series.unit === head?.series.unit;
       return { name, base, head, change: hasChange ? (to - from) / Math.abs(from) : undefined };
     });
     /** @param {Row} row */
     const rank = (row) =>
       row.head?.series.threshold === null ? -1 : ["", "better", "worse"].indexOf(direction(row));
-    return all.sort(
-      (a, b) => rank(b) - rank(a) || Math.abs(b.change ?? 0) - Math.abs(a.change ?? 0),
-    );
+    /** @param {Row} row */
+    const size = (row) => Math.min(Math.abs(row.change ?? 0), Number.MAX_VALUE);
+    return all.sort((a, b) => rank(b) - rank(a) || size(b) - size(a));
   }
 
   /** @param {Row} row */
   function direction({ base, head, change }) {
-    if (!base || !head || !change) return "";
+    if (!base || !head || !change || shown[0].scope.testbed !== shown[1].scope.testbed) return "";
     const { better, threshold } = head.series;
     const [older, newer] = [base, head].map(({ values: [, it = 0, low = it, high = it] }) => ({
       low,
@@ -219,7 +226,7 @@
     /** @type {(label: string, result?: Result) => HTMLElement} */
     const value = (label, result) => {
       if (result?.values[1] === undefined) return cell(label, "none");
-      const series = change === undefined ? result.series : (head ?? result).series;
+      const { series } = result;
       return cell(
         label,
         quantity(result.values[1], series),
@@ -232,7 +239,10 @@
       element("td", { class: "first" }, element("a", { href }, name)),
       value("Base", base),
       value("Head", head),
-      cell("Change", change === undefined ? "" : `${percent}%`),
+      cell(
+        "Change",
+        change === undefined ? "" : Number.isFinite(change) ? `${percent}%` : "from zero",
+      ),
       element("td", {}, word && mark(word === "worse" ? "bad" : "good", word)),
     ];
     return element("tr", {}, ...cells).outerHTML;

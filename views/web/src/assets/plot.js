@@ -32,6 +32,10 @@
         merge(comparable);
       show();
     }
+    const unknown = ["from", "to", "at"]
+      .map(parameter)
+      .find((it) => it && !findCommit(commits, it));
+    if (found.length > 0 && unknown) throw new Error(`This series has no commit “${unknown}”.`);
     for (const it of loaded) if (it.status === "rejected") throw it.reason;
     if (comparable.length < found.length) throw new Error("A series in another unit is left out.");
   });
@@ -81,7 +85,9 @@
       series.threshold === null
         ? "it raises no alerts"
         : `alerts begin at ${digits.format(100 * series.threshold)}%`;
-    byId("about").textContent = `In ${scope.label}; ${direction}, and ${alerts}. ${remark ?? ""}`;
+    const control = series.control ? "It is a control, which tells the machine's speed. " : "";
+    byId("about").textContent =
+      `In ${scope.label}; ${direction}, and ${alerts}. ${control}${remark ?? ""}`;
     byId("legend").innerHTML = legend;
     const others = scopesNamed([scope.suite]).filter((it) =>
       layers.every((own) => own.scope !== it),
@@ -111,7 +117,8 @@
       shortCommit(commits[index].name).replace(/^.{2,}(.{13})$/u, "…$1"),
       timeOf(commits[index]).slice(0, 10),
     ];
-    chart.show([first, last], low <= high ? [low, high] : [0, 0], layers[0].series.scale, label);
+    if (low > high) [low, high] = [0, 0];
+    chart.show([first, last], [low, high], scaleOf(Math.max(-low, high), layers[0].series), label);
     kept = Math.min(Math.max(indexOf("at", last), first), last);
     read(kept);
     listNotes(first, last);

@@ -7,6 +7,8 @@ const store = JSON.parse(byId("store").dataset.json ?? "");
 const files = new Map();
 /** @type {Map<Element | null, (data: unknown) => void>} */
 const receivers = new Map();
+/** @type {Map<string, Scale[]>} By unit. */
+const scales = new Map();
 const PAGE_ROWS = 100;
 const digits = new Intl.NumberFormat("en", {
   maximumSignificantDigits: 4,
@@ -49,8 +51,13 @@ function load(scope, part) {
   return file;
 }
 
-/** @type {(scope: Scope) => Promise<Index>} */
-const loadIndex = (scope) => load(scope, "index");
+/** @param {Scope} scope */
+async function loadIndex(scope) {
+  /** @type {Index} */
+  const index = await load(scope, "index");
+  for (const [unit, all] of index.scales) scales.set(unit, all);
+  return index;
+}
 
 /**
  * @param {string} tag
@@ -137,11 +144,24 @@ function timeOf({ position }) {
 }
 
 /**
+ * The scale that suits a value of this size.
+ * @param {number} size
+ * @param {Series} series
+ */
+function scaleOf(size, { unit }) {
+  const all = scales.get(unit) ?? [];
+  return all.findLast(([factor]) => (size || 1) >= factor) ?? all[0];
+}
+
+/**
  * @param {number} value
  * @param {Series} series
  */
-function quantity(value, { scale: [factor, suffix] }) {
-  return digits.format(value / factor) + suffix;
+function quantity(value, series) {
+  const [factor, suffix] = scaleOf(Math.abs(value), series);
+  const size = Math.abs(value / factor);
+  const isExtreme = size > 0 && (size < 1e-4 || size >= 1e7);
+  return (isExtreme ? (value / factor).toExponential(3) : digits.format(value / factor)) + suffix;
 }
 
 /**

@@ -23,7 +23,10 @@ interface Index {
   commits: Commit[];
   series: Series[];
   alerts: { commit: string; html: string }[];
+  scales: [unit: string, all: Scale[]][];
 }
+
+type Scale = [factor: number, suffix: string];
 
 interface Commit {
   /** Its time in microseconds. */
@@ -36,7 +39,7 @@ interface Series {
   id: number;
   name: string;
   unit: string;
-  scale: [factor: number, suffix: string];
+  control: boolean;
   better: "lower" | "higher" | null;
   threshold: number | null;
 }

@@ -3,7 +3,7 @@
 use benchfold_events::{AlertState, Investigation, MeasuredChange, short_commit};
 use benchfold_report::html::time;
 use benchfold_report::plot::gallery;
-use benchfold_report::quantity::{Quantity, interval, percent};
+use benchfold_report::quantity::{Quantity, change, interval, percent};
 use benchfold_report::{Badge, Tone};
 use benchfold_results::{Alert, MovedSeries, ShiftVerdict};
 use benchfold_text::safe_line;
@@ -102,13 +102,15 @@ fn article(context: &Context, history: &ScopeHistory, alert: &Alert) -> Result<M
             @if let Some(found) = &alert.investigation { (evidence(context, alert, found)) }
             (commits(context, alert))
             (plots(context, history, alert, MAX_PLOTS)?)
-            h2 { "Series that moved" }
+            h2 { "Series that moved " span.muted { "by the medians of the points near the change" } }
             (moved(alert, open))
             @if !folded.is_empty() { details { summary { "And " (folded.len()) " more" } (moved(alert, folded)) } }
             h2 { "Environment" }
             (environment(alert))
-            h2 { "Settle it" }
-            (commands(alert))
+            @match alert.needs_a_person() {
+                true => { h2 { "Settle it" } (commands(alert)) }
+                false => details { summary { "Settle it otherwise" } (commands(alert)) },
+            }
         }
     })
 }
@@ -167,15 +169,19 @@ fn commits(context: &Context, alert: &Alert) -> Markup {
             @if let Some(url) = &context.options.commit_url { " (" a href=(url.of(name)) { "source" } ")" }
         }
     };
+    // Creep goes on after its first commit, so it is compared with the latest.
     let both = [
-        ("commit", &*alert.first_bad),
+        ("commit", if alert.gradual { "" } else { &alert.first_bad }),
         ("base-commit", &alert.last_good),
     ];
     html! {
         p {
-            @if alert.gradual { "It crept in between " } @else { "In the history, it came between " }
-            (commit(&alert.last_good)) " and " (commit(&alert.first_bad)) ", of " (day(alert.time)) ". "
-            a href=(File::Compare.of(&alert.scope, &both)) { "Compare the two" }
+            @if alert.gradual { "It began between " } @else { "In the history, it came between " }
+            (commit(&alert.last_good)) " and " (commit(&alert.first_bad)) ", of " (day(alert.time))
+            @if alert.gradual { ", and crept on from there. " } @else { ". " }
+            a href=(File::Compare.of(&alert.scope, &both)) {
+                @if alert.gradual { "Compare with the latest commit" } @else { "Compare the two" }
+            }
         }
         @if alert.shared { p.card.doubtful { "Nearly all series moved together, so it may be the machine." } }
     }
@@ -186,7 +192,7 @@ fn moved(alert: &Alert, series: &[MovedSeries]) -> Markup {
         td { a href=(File::Plot.of(&alert.scope, &[("series", &it.name), ("at", &alert.first_bad)])) { (safe_line(&it.name)) } }
         td.number data-label="Before" { (safe_line(Quantity::new(it.before, &it.unit))) }
         td.number data-label="After" { (safe_line(Quantity::new(it.after, &it.unit))) }
-        td.number data-label="Change" { (percent(it.change)) }
+        td.number data-label="Change" { (change(it.before, it.after)) }
         td { (match it.verdict {
             _ if it.recovered => Badge::new("Recovered", Tone::Neutral),
             ShiftVerdict::Regression => Badge::new("Regression", Tone::Bad),

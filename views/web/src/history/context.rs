@@ -1,11 +1,12 @@
 //! The store, as the pages see it.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::str::FromStr;
 
 use benchfold_events::{Scope, Time};
-use benchfold_files::{redact_name, redact_urls};
+use benchfold_files::{redact_arguments, redact_name, redact_urls};
 use benchfold_results::{Alert, Commit, Filter, Reader, ScopeId, ScopeSummary, Series, StoreError};
 use serde::Serialize;
 
@@ -60,6 +61,8 @@ pub(crate) struct Context<'a> {
     /// Main branches come first, and then those with later commits.
     pub(super) scopes: Vec<ScopeSummary>,
     last_read: RefCell<Option<Rc<ScopeHistory>>>,
+    /// The names of hyperfine's series, up to their last `/`, if secrets are to be hidden.
+    commands: HashSet<String>,
 }
 
 /// All of a scope but its points.
@@ -84,6 +87,14 @@ impl<'a> Context<'a> {
         let mut scopes = reader.scope_summaries(&options.filter)?;
         scopes.sort_by_key(|it| (!is_main(&it.scope)).then_some(std::cmp::Reverse(it.position)));
         let last_read = RefCell::default();
+        // The store knows no parsers, but this metric tells hyperfine's.
+        let timed = options
+            .hides_secrets
+            .then(|| reader.series(&Filter::default(), "*/sys", now));
+        let timed = timed.transpose()?.into_iter().flatten();
+        let commands = timed
+            .filter_map(|it| Some(it.name.rsplit_once('/')?.0.to_owned()))
+            .collect();
         Ok(Self {
             reader,
             options,
@@ -91,6 +102,7 @@ impl<'a> Context<'a> {
             now,
             scopes,
             last_read,
+            commands,
         })
     }
 
@@ -121,7 +133,9 @@ impl<'a> Context<'a> {
     pub(super) fn series(&self, scope: &Scope) -> Result<Vec<Series>> {
         let mut all = self.reader.series(&scope.clone().into(), "*", self.now)?;
         for it in all.iter_mut().filter(|_| self.options.hides_secrets) {
-            [&mut it.name, &mut it.unit.0].into_iter().for_each(hide);
+            [&mut it.name, &mut it.unit.0]
+                .into_iter()
+                .for_each(|it| self.hide(it));
         }
         Ok(all)
     }
@@ -133,11 +147,11 @@ impl<'a> Context<'a> {
                 .series
                 .iter_mut()
                 .flat_map(|it| [&mut it.name, &mut it.unit.0])
-                .for_each(hide);
+                .for_each(|it| self.hide(it));
             let Some(found) = &mut alert.investigation else {
                 continue;
             };
-            hide(&mut found.series);
+            self.hide(&mut found.series);
             let steps = found
                 .steps
                 .iter_mut()
@@ -150,8 +164,11 @@ impl<'a> Context<'a> {
         }
         Ok(alerts)
     }
-}
 
-fn hide(name: &mut String) {
-    *name = redact_name(name);
+    fn hide(&self, name: &mut String) {
+        *name = match name.rsplit_once('/') {
+            Some((start, _)) if self.commands.contains(start) => redact_arguments(name),
+            _ => redact_name(name),
+        };
+    }
 }

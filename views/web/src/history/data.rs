@@ -8,7 +8,8 @@ use benchfold_report::plot::sparkline;
 use benchfold_report::quantity::Quantity;
 use benchfold_report::{Badge, Tone};
 use benchfold_results::{
-    Commit, Environment, Measurement, Position, ScopeId, Series, SeriesId, joined_environment,
+    Commit, Environment, Measurement, Position, ScopeId, Series, SeriesId, ShiftVerdict,
+    joined_environment,
 };
 use benchfold_statistics::SampleStats;
 use benchfold_text::safe_line;
@@ -83,6 +84,7 @@ struct Index<'a> {
     commits: Vec<ListedCommit<'a>>,
     series: Vec<ListedSeries<'a>>,
     alerts: Vec<ListedAlert<'a>>,
+    scales: Vec<(&'a str, Vec<(f64, String)>)>,
 }
 
 #[derive(Serialize)]
@@ -104,7 +106,7 @@ struct ListedSeries<'a> {
     id: SeriesId,
     name: &'a str,
     unit: &'a str,
-    scale: (f64, String),
+    control: bool,
     better: Option<Better>,
     threshold: Option<f64>,
 }
@@ -129,7 +131,7 @@ fn index(history: &ScopeHistory) -> Index<'_> {
         id: it.id(),
         name: &it.name,
         unit: &it.unit.0,
-        scale: Quantity::new(it.last_value, &it.unit).scale(),
+        control: it.control,
         better: it.better,
         threshold: it.threshold,
     });
@@ -137,7 +139,9 @@ fn index(history: &ScopeHistory) -> Index<'_> {
         commit: &it.first_bad,
         html: alert_line(it).0,
     });
+    let units = history.series.iter().map(|it| &it.unit).unique();
     Index {
+        scales: units.map(|it| (&*it.0, Quantity::scales(it))).collect(),
         commits: commits.collect(),
         series: series.collect(),
         alerts: alerts.collect(),
@@ -155,7 +159,10 @@ struct Trend<'a> {
 fn trends<'a>(context: &Context, history: &'a ScopeHistory) -> Result<Vec<Trend<'a>>> {
     let open = history.alerts.iter().rev().filter(|it| it.needs_a_person());
     let open = HashMap::<_, _>::from_iter(open.flat_map(|alert| {
-        let moved = alert.series.iter().filter(|it| !it.recovered);
+        let moved = alert
+            .series
+            .iter()
+            .filter(|it| !it.recovered && it.verdict != ShiftVerdict::Improvement);
         moved.map(move |it| (&it.name, alert))
     }));
     let values = context
@@ -172,7 +179,7 @@ fn trends<'a>(context: &Context, history: &'a ScopeHistory) -> Result<Vec<Trend<
                 @if let Some(alert) = alert { a href=(File::Alert(alert.id.clone())) { (badge(alert)) } " " }
                 @if it.stale { (Badge::new("Silent", Tone::Warning)) }
             }
-            td.number { (safe_line(Quantity::new(it.last_value, &it.unit))) }
+            td.number { (safe_line(Quantity::new(values.last().copied().unwrap_or_default(), &it.unit))) }
             td { (sparkline(&values)) }
             td.number data-label="Points" { (it.point_count) }
         } };

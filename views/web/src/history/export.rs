@@ -56,13 +56,17 @@ impl<'a> Folder<'a> {
             StoreError::BadInput(format!("cannot use the folder {}: {it}", path.display()))
         })?;
         let names = entries.filter_map(|it| it.ok()?.file_name().into_string().ok());
-        let is_ours =
-            |name: &String| File::parse(name).is_some() || assets::names().any(|it| it == name);
+        let is_marked =
+            |name: &str| fs::read_to_string(path.join(name)).is_ok_and(|it| it.contains(GENERATOR));
+        let is_ours = |name: &String| match File::parse(name) {
+            // Such a name may well be someone else's.
+            Some(File::Alert(_)) => is_marked(name),
+            file => file.is_some() || assets::names().any(|it| it == name),
+        };
         let outdated = BTreeSet::from_iter(names.filter(is_ours));
-        let front = fs::read_to_string(path.join(File::Overview.to_string()));
         if let Some(name) = outdated
             .first()
-            .filter(|_| !front.is_ok_and(|it| it.contains(GENERATOR)))
+            .filter(|_| !is_marked(&File::Overview.to_string()))
         {
             return Err(StoreError::BadInput(format!(
                 "{} would be overwritten, and is no part of an earlier site; name another folder",

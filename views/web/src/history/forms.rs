@@ -134,7 +134,7 @@ pub(super) fn compare(context: &Context) -> Page {
         button #more type="button" hidden { "Show more" }
         p.muted {
             "A value is the median, with the range and the number of its samples. A change has a direction if it reaches "
-            "the series' threshold and the ranges do not overlap. It may still be noise: only an alert says that it lasts."
+            "the series' threshold, the ranges do not overlap, and the testbed is the same. It may still be noise: only an alert says that it lasts."
         }
     };
     page(context, "Compare", &["store.js", "compare.js"], form)

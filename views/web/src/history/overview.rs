@@ -1,9 +1,10 @@
 //! The front page: what needs a person, and which suites there are.
 
-use benchfold_events::Time;
+use std::collections::HashMap;
+
 use benchfold_report::html::time;
 use benchfold_report::{Badge, Tone};
-use benchfold_results::{Alert, ScopeSummary, Series, StoredRun};
+use benchfold_results::{Alert, Position, ScopeSummary, Series, StoredRun};
 use benchfold_text::safe_line;
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -23,30 +24,38 @@ const MAX_NAMES: usize = 3;
 struct Suite<'a> {
     summary: &'a ScopeSummary,
     series: Vec<Series>,
-    failures: Vec<(Time, StoredRun)>,
+    failures: Vec<(Position, StoredRun)>,
     /// Other branches end all the time, so they may fail and fall silent.
     is_watched: bool,
 }
 
 pub(crate) fn overview(context: &Context) -> Result<Markup> {
     let alerts = context.alerts(&context.options.filter, false)?;
-    let mains = Vec::from_iter(context.scopes.iter().take_while(|it| is_main(&it.scope)));
-    let shown = context.scopes.iter().take(mains.len() + MAX_BRANCHES);
-    let suites = shown.map(|summary| {
-        // A project may call its main line anything.
-        let has_main = mains.iter().any(|it| it.scope.suite == summary.scope.suite);
-        let same_suite = context
-            .scopes
-            .iter()
-            .filter(|it| it.scope.suite == summary.scope.suite);
-        let is_longest = same_suite.map(|it| it.commits).max() == Some(summary.commits);
-        Ok(Suite {
-            summary,
-            series: context.series(&summary.scope)?,
-            failures: context.reader.failures(summary.id)?,
-            is_watched: is_main(&summary.scope) || !has_main && is_longest,
-        })
-    });
+    // A project may call its main line anything.
+    let by_suite = context
+        .scopes
+        .iter()
+        .into_group_map_by(|it| &it.scope.suite);
+    let lines = HashMap::<_, _>::from_iter(by_suite.into_iter().filter_map(|(suite, all)| {
+        let line = all
+            .into_iter()
+            .max_by_key(|it| (is_main(&it.scope), it.commits))?;
+        Some((suite, &line.scope.branch))
+    }));
+    let is_watched =
+        |it: &&ScopeSummary| is_main(&it.scope) || *lines[&it.scope.suite] == it.scope.branch;
+    let (main, others): (Vec<_>, Vec<_>) = context.scopes.iter().partition(is_watched);
+    let suites = main
+        .into_iter()
+        .chain(others.into_iter().take(MAX_BRANCHES))
+        .map(|summary| {
+            Ok(Suite {
+                summary,
+                series: context.series(&summary.scope)?,
+                failures: context.reader.failures(summary.id)?,
+                is_watched: is_watched(&summary),
+            })
+        });
     let suites = suites.collect::<Result<Vec<_>>>()?;
     let watched = || suites.iter().filter(|it| it.is_watched);
     let failing = Vec::from_iter(watched().filter_map(|it| failing(context, it)));
@@ -102,7 +111,7 @@ fn failing(context: &Context, suite: &Suite) -> Option<Markup> {
         section.card.bad {
             p {
                 (Badge::new("Failing", Tone::Bad)) " " a href=(File::Search.of(scope, &[])) { (scope_name(scope)) }
-                @if suite.failures.len() > 1 { ", since the commit of " (day(suite.failures.last()?.0)) }
+                @if suite.failures.len() > 1 { ", since the commit of " (day(suite.failures.last()?.0.time())) }
             }
             p.muted { (run_link(context.sources, scope, &last.name)) ": " (failure(last)?) }
         }
@@ -132,11 +141,13 @@ fn silent(suite: &Suite) -> Option<Markup> {
 
 fn rows(suites: &[Suite], alerts: &[Alert]) -> Markup {
     html! { @for Suite { summary, series, failures, is_watched } in suites {
-        @let open = alerts.iter().filter(|it| it.scope == summary.scope).count();
+        @let open = Vec::from_iter(alerts.iter().filter(|it| it.scope == summary.scope));
         tr {
             td { a href=(File::Search.of(&summary.scope, &[])) { (scope_name(&summary.scope)) } }
             td {
-                @if open > 0 { (Badge::new(&format!("{open} open"), Tone::Bad)) " " }
+                @if let Some(worst) = open.iter().max_by_key(|it| it.verdict) {
+                    (Badge::new(&format!("{} open", open.len()), tone(worst))) " "
+                }
                 @if !failures.is_empty() { (Badge::new("Failing", Tone::Bad)) " " }
                 @if *is_watched && series.iter().any(|it| it.stale) { (Badge::new("Silent", Tone::Warning)) }
             }

@@ -1,7 +1,7 @@
 //! Names, badges and sentences that several of the history's pages show.
 
 use benchfold_events::{AlertState, BisectOutcome, Scope, Time, short_commit};
-use benchfold_report::quantity::percent;
+use benchfold_report::quantity::change;
 use benchfold_report::{Badge, Tone};
 use benchfold_results::{Alert, ShiftVerdict, StoredRun};
 use benchfold_text::safe_line;
@@ -77,7 +77,11 @@ pub(super) fn headline(alert: &Alert) -> String {
     let Some(worst) = alert.series.first() else {
         return format!("Alert {}", safe_line(&alert.id));
     };
-    let mut line = format!("{} {}", safe_line(&worst.name), percent(worst.change));
+    let mut line = format!(
+        "{} {}",
+        safe_line(&worst.name),
+        change(worst.before, worst.after)
+    );
     line.extend(
         (alert.series.len() > 1).then(|| format!(", and {} more series", alert.series.len() - 1)),
     );

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use benchfold_events::{EnvironmentKey, short_commit};
 use benchfold_report::plot::{Flag, HistoryChart};
-use benchfold_report::quantity::{Quantity, percent};
+use benchfold_report::quantity::{Quantity, change};
 use benchfold_report::{Badge, Tone};
-use benchfold_results::{Alert, Commit, Point, Position, Series, Shift};
+use benchfold_results::{Alert, Commit, Point, Position, Series, Shift, ShiftVerdict};
 use benchfold_statistics::SampleStats;
 use benchfold_text::safe_line;
 use itertools::Itertools;
@@ -15,7 +15,7 @@ use maud::{Markup, html};
 
 use super::context::{Context, Result, ScopeHistory};
 use super::file::File;
-use super::parts::{alert_link, badge, blame, commit_link, day, failure, run_link, state, tone};
+use super::parts::{alert_link, blame, commit_link, day, failure, run_link, state, tone};
 use crate::frame::Sources;
 
 /// An alert's plot shows so many commits on each side.
@@ -126,30 +126,46 @@ impl<'a> SeriesHistory<'a> {
 
     /// The chart of the commits with these indexes.
     pub(super) fn chart(&self, shown: Range<usize>) -> HistoryChart<'_> {
-        let starts = self.shifts.iter().map(|it| self.index(it.0.first_bad));
+        let starts = self
+            .shifts
+            .iter()
+            .map(|it| self.index(it.0.crept_until.unwrap_or(it.0.first_bad)));
         let ends = self.shifts.iter().map(|it| self.index(it.0.last_good) + 1);
-        let levels = [0]
+        let flat = [0]
             .into_iter()
             .chain(starts)
             .zip(ends.chain([self.commits.len()]));
-        let levels = levels.filter_map(|(start, end)| {
+        let flat = flat.filter_map(|(start, end)| {
             let points = self.commits.get(start..end)?.iter().flat_map(|it| &it.1);
             let level = SampleStats::of(&Vec::from_iter(points.map(|it| it.value)))?.median;
-            let (start, end) = (start.max(shown.start), end.min(shown.end));
-            (start < end).then(|| (start - shown.start..=end - 1 - shown.start, level))
+            Some((start, end - 1, [level; 2]))
         });
+        let slopes = self.shifts.iter().filter_map(|(it, _)| {
+            Some((
+                self.index(it.last_good),
+                self.index(it.crept_until?),
+                [it.before, it.after],
+            ))
+        });
+        let levels = flat
+            .chain(slopes)
+            .filter_map(|(start, end, [first, last])| {
+                let ends = [start.max(shown.start), end.min(shown.end.checked_sub(1)?)];
+                let at = |it: usize| {
+                    first + (last - first) * (it - start) as f64 / (end - start).max(1) as f64
+                };
+                (ends[0] <= ends[1])
+                    .then(|| (ends[0] - shown.start..=ends[1] - shown.start, ends.map(at)))
+            });
         let events = self.events().into_iter().filter(|it| shown.contains(&it.0));
         let flags = events.map(|Event(index, kind)| match kind {
             Kind::Shift(shift, alert) => {
-                let alert = alert.filter(|_| !shift.recovered);
-                let remark = alert.map(|it| blame(it).unwrap_or_else(|| state(it).to_lowercase()));
-                let remark = remark.unwrap_or_else(|| cause(shift).to_lowercase());
-                let label = format!("{} {remark}", percent(shift.change));
-                Flag::shift(
-                    index - shown.start,
-                    label,
-                    Some(alert.map_or(Tone::Neutral, tone)),
-                )
+                let (state, tone) = self.state(shift, alert);
+                let blame = alert.filter(|_| tone == Tone::Bad).and_then(blame);
+                let size = change(shift.before, shift.after).replace(' ', "\u{a0}");
+                let creep = shift.crept_until.map_or("", |_| " creep,");
+                let label = format!("{size}{creep} {}", blame.unwrap_or(state.to_lowercase()));
+                Flag::shift(index - shown.start, label, Some(tone))
             }
             Kind::Gap(run, cause) => Flag::gap(index - shown.start, format!("{run}: {cause}")),
             Kind::Environment(text) => Flag::environment(index - shown.start, text),
@@ -166,6 +182,20 @@ impl<'a> SeriesHistory<'a> {
         }
     }
 
+    /// That of its alert, unless this series has moved otherwise. Only the machine's shifts and those
+    /// that undo another have no alert.
+    fn state(&self, shift: &Shift, alert: Option<&Alert>) -> (String, Tone) {
+        let verdict = ShiftVerdict::of(shift.after - shift.before, self.series.better);
+        match alert.filter(|_| !shift.recovered) {
+            Some(it) if it.state.is_unresolved() && verdict == ShiftVerdict::Improvement => {
+                (verdict.to_string(), Tone::Good)
+            }
+            Some(it) => (state(it), tone(it)),
+            None if shift.is_machine => ("Machine".to_owned(), Tone::Neutral),
+            None => ("Recovered".to_owned(), Tone::Neutral),
+        }
+    }
+
     /// Each event in words, with its commit.
     pub(super) fn notes(&self) -> Vec<(Position, Markup)> {
         let scope = &self.series.scope;
@@ -174,15 +204,16 @@ impl<'a> SeriesHistory<'a> {
             let note = html! {
                 (day(commit.position.time())) " " (commit_link(scope, &commit.name)) " "
                 @match kind {
-                    Kind::Shift(shift, Some(alert)) => {
-                        (badge(alert)) " "
-                        (alert_link(alert, &format!("A shift of {}", percent(shift.change))))
-                        @if shift.recovered { ", since undone" }
-                        @if let Some(blame) = blame(alert) { ", " (blame) }
-                        @if let Some(note) = &alert.note { " " q { (safe_line(note)) } }
-                    }
-                    Kind::Shift(shift, None) => {
-                        (Badge::new(cause(shift), Tone::Neutral)) " A shift of " (percent(shift.change))
+                    Kind::Shift(shift, alert) => {
+                        @let (state, tone) = self.state(shift, alert);
+                        @let what = shift.crept_until.map_or("Shift", |_| "Creep, beginning here");
+                        @let text = format!("{what}: {}", change(shift.before, shift.after));
+                        (Badge::new(&state, tone)) " "
+                        @if let Some(alert) = alert {
+                            (alert_link(alert, &text))
+                            @if let Some(blame) = blame(alert) { ", " (blame) }
+                            @if let Some(note) = &alert.note { " " q { (safe_line(note)) } }
+                        } @else { (text) }
                     }
                     Kind::Gap(run, cause) => {
                         (Badge::new("Gap", Tone::Bad)) " " (run_link(self.sources, scope, run)) ": " (cause)
@@ -216,18 +247,18 @@ impl<'a> SeriesHistory<'a> {
                 .find(|it| it.0.alert.as_ref() == Some(&alert.id)),
             self.commits.len(),
         );
-        let ends = own.map(|(it, _)| [it.last_good, it.first_bad].map(|it| self.index(it)));
+        let ends = own.map(|(it, _)| {
+            [it.last_good, it.crept_until.unwrap_or(it.first_bad)].map(|it| self.index(it))
+        });
         let [good, bad] = ends.unwrap_or([count; 2]);
         let shown = good.saturating_sub(MARGIN)..count.min(bad + MARGIN);
         let Series {
             scope, name, unit, ..
         } = self.series;
         let commits = Vec::from_iter(self.commits[shown.clone()].iter().map(|(commit, point)| {
-            let label = format!(
-                "{}\n{}",
-                short_commit(&commit.name),
-                commit.position.time().format("%F")
-            );
+            let day = commit.position.time().format("%F").to_string();
+            // A commit may be named after its day.
+            let label = [short_commit(&commit.name), &day].iter().dedup().join("\n");
             let value = point
                 .as_ref()
                 .map(|it| Quantity::new(it.value, unit).to_string());
@@ -264,13 +295,4 @@ fn spread(point: &Point) -> [f64; 3] {
         point.value,
         samples().fold(point.value, f64::max),
     ]
-}
-
-/// Why a shift needs no alert.
-fn cause(shift: &Shift) -> &'static str {
-    if shift.is_machine {
-        "Machine"
-    } else {
-        "Recovered"
-    }
 }

@@ -110,6 +110,11 @@ async fn add_security_headers(mut response: Response) -> Response {
     response
 }
 
+fn unreadable(query: &QueryRejection) -> String {
+    let cause = std::error::Error::source(query).map(ToString::to_string);
+    format!("The address cannot be read: {}.", cause.unwrap_or_default())
+}
+
 impl Shared {
     fn error(&self, status: StatusCode, cause: &str, around: &Surroundings) -> Response {
         let page = Page::error(status.canonical_reason().unwrap_or_default(), cause);
@@ -128,7 +133,7 @@ impl Shared {
             Err(it) => {
                 return self.error(
                     StatusCode::BAD_REQUEST,
-                    &it.body_text(),
+                    &unreadable(&it),
                     &Surroundings::default(),
                 );
             }
@@ -240,7 +245,7 @@ async fn download(
         let refuse = |status, cause: &str| shared.error(status, cause, &Surroundings::default());
         let report = match query {
             Ok(Query(query)) => run::report(&PageContext::new(index, query, shared.sources)),
-            Err(it) => return refuse(StatusCode::BAD_REQUEST, &it.body_text()),
+            Err(it) => return refuse(StatusCode::BAD_REQUEST, &unreadable(&it)),
         };
         let Some((format, (report, _))) = Format::from_extension(&extension).zip(report) else {
             return refuse(StatusCode::NOT_FOUND, "There is no such report.");

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use benchfold_events::{Axis, Comparison, Grade, MetricResult, Unit, json_number, short_commit};
+use benchfold_events::{
+    Axis, Check, Comparison, Grade, MetricResult, Unit, json_number, short_commit,
+};
 use benchfold_machine::target_bounds;
 use benchfold_statistics::SampleStats;
 use benchfold_text::safe_line;
@@ -72,7 +74,7 @@ pub(crate) fn metric(report: &Report, rows: &[Row]) -> Markup {
     let is_readable = |it: &Axis| {
         it.values.len() <= plot::MAX_LABELS || it.values.iter().all(|it| it.is_number())
     };
-    let (first, bounds) = (rows[0].result, bounds(rows));
+    let (first, bounds) = (rows[0].result, bounds(rows, statistic));
     if let Some(axis) = axis.filter(|it| it.values.len() > 2 && rows.len() > 1 && is_readable(it)) {
         let lines = sweep(axis, rows, statistic);
         let note = format!(
@@ -109,8 +111,13 @@ pub(crate) fn metric(report: &Report, rows: &[Row]) -> Markup {
 
 /// The bounds of the worst target that is not met. One that is met may be so far off that it would
 /// flatten the plot.
-fn bounds(rows: &[Row]) -> Vec<Bound> {
-    let missed = rows.iter().filter_map(|it| it.target);
+fn bounds(rows: &[Row], statistic: Statistic) -> Vec<Bound> {
+    // Another statistic than the judged one could lie on the good side of a bound that is missed.
+    let missed = rows.iter().filter_map(|row| {
+        let is_drawn =
+            |it: &Check| statistic == Statistic::Mean || it.value == Some(statistic.of(row.result));
+        row.target.filter(|it| is_drawn(it.0))
+    });
     let missed = missed.filter(|it| matches!(it.0.result, Grade::Fail | Grade::Warning));
     let worst = missed.max_by_key(|it| it.0.result).into_iter();
     let bounds = worst.flat_map(|(check, objective)| {
@@ -148,8 +155,8 @@ fn sweep<'a>(axis: &Axis, rows: &[Row<'a>], statistic: Statistic) -> Vec<Series<
     };
     let mut groups = group_by(rows, |it| label(&others(it), None));
     let name = |row: &Row| label(&others(row), row.result.build.as_deref());
-    let is_cut = rows.iter().map(name).unique().count() > Marker::SERIES.len();
-    if is_cut {
+    let names = Vec::from_iter(rows.iter().map(name).unique());
+    if names.len() > Marker::SERIES.len() {
         groups = most_important_first(groups.into_iter());
     }
     let lines = groups.iter().flat_map(|rows| match group_by(rows, name) {
@@ -163,7 +170,15 @@ fn sweep<'a>(axis: &Axis, rows: &[Row<'a>], statistic: Statistic) -> Vec<Series<
     };
     let line =
         |rows: Vec<Row<'a>>| Series::new(name(&rows[0]), rows.iter().filter_map(point).collect());
-    lines.map(line).filter(|it| !it.points.is_empty()).collect()
+    let mut lines = Vec::from_iter(lines.map(line).filter(|it| !it.points.is_empty()));
+    // A line keeps its marker from plot to plot, unless another has had to take its place.
+    let shown = lines.len().min(Marker::SERIES.len());
+    for (own, name) in names.iter().enumerate().take(shown) {
+        if let Some(at) = lines[..shown].iter().position(|it| it.name == *name) {
+            lines.swap(at, own);
+        }
+    }
+    lines
 }
 
 /// In the order of their first rows.

@@ -16,7 +16,7 @@ use crate::data::results::{StepResults, most_important_first};
 use crate::data::view::Statistic;
 use crate::data::{Report, verdict};
 use crate::values::badge::Badge;
-use crate::values::grid::{Cell, Grid};
+use crate::values::grid::{Cell, Grid, Heading};
 use figures::{folded_gallery, shown_note};
 pub use trends::history;
 
@@ -264,10 +264,10 @@ impl Render for Grid {
                 } }
                 tbody { @for row in &self.rows {
                     // A row whose first cell is empty continues the row above.
-                    tr.more[row.first() == Some(&Cell::Empty)] { @for (cell, label) in row.iter().zip(&labels) {
+                    tr.more[row.first() == Some(&Cell::Empty)] { @for (cell, label, heading) in itertools::izip!(row, &labels, &self.headings) {
                         @match cell {
                             Cell::Badge(badge) => td { (badge) },
-                            Cell::Number(number) => td.number data-label=[label] { (number) },
+                            Cell::Number(number) => td.number.value[matches!(heading, Heading::Value(_))] data-label=[label] { (number) },
                             Cell::Empty => td {},
                             Cell::Artifacts(place) => td { (link(place, "files")) },
                             Cell::Text(text) => td data-label=[label] { (text) },

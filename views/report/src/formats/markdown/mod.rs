@@ -104,7 +104,7 @@ fn blocks(report: &Report, steps: &[StepResults], limit: usize) -> Vec<String> {
 }
 
 fn is_compared(row: &Row) -> bool {
-    row.change.is_some() || row.grade.is_some()
+    row.base.is_some() || row.change.is_some() || row.grade.is_some()
 }
 
 fn is_extreme(heading: &Heading, step: &StepResults) -> bool {
@@ -139,7 +139,7 @@ fn changes(steps: &[StepResults], limit: usize) -> Vec<String> {
     match (blocks.is_empty(), quiet) {
         (_, 0) => {}
         (true, _) => blocks.push(format!(
-            "Nothing stands out. Results compared or checked: {quiet}."
+            "Nothing stands out in these metrics. Results compared or checked: {quiet}."
         )),
         (false, _) => blocks.push(format!(
             "Other results, in which nothing stands out: {quiet}."

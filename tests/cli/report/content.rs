@@ -237,7 +237,7 @@ fn a_large_report_leads_with_what_failed_and_what_moved_and_says_what_it_leaves_
     let open = comment.split_once("<details>").unwrap().0;
     for text in [table, open] {
         let [failed, moved] = ["+20.0%", "+90.0%"].map(|it| text.find(it).unwrap());
-        assert!(failed < moved && text.find("mm0<").is_none_or(|usual| moved < usual));
+        assert!(failed < moved && text.find("+0.0%").is_none_or(|usual| moved < usual));
     }
     assert_has(
         open,

@@ -228,15 +228,19 @@ pub(crate) fn leading<'a>(rows: &[Row<'a>], limit: usize) -> Vec<Row<'a>> {
         (&a.result.metric, &a.result.parameters) == (&b.result.metric, &b.result.parameters)
     };
     let cells = most_important_first(rows.chunk_by(is_same_cell)).into_iter();
-    let builds = cells.flat_map(|cell| match cell.len() > limit {
-        true => most_important_first(cell.chunks(1)).concat(),
-        false => cell.to_vec(),
+    let rows = cells.flat_map(|cell| {
+        let is_usual = !cell.iter().any(Row::stands_out);
+        let builds = match cell.len() > limit {
+            true => most_important_first(cell.chunks(1)).concat(),
+            false => cell.to_vec(),
+        };
+        builds.into_iter().map(move |it| (is_usual, it))
     });
-    let mut rows = Vec::from_iter(builds.take(limit));
-    let metrics = rows.iter().map(|it| &it.result.metric).unique();
+    let mut rows = Vec::from_iter(rows.take(limit));
+    let metrics = rows.iter().map(|it| &it.1.result.metric).unique();
     let order = BTreeMap::from_iter(metrics.zip(0..));
-    rows.sort_by_key(|it| order[&it.result.metric]);
-    rows
+    rows.sort_by_key(|(is_usual, it)| (*is_usual, order[&it.result.metric]));
+    rows.into_iter().map(|it| it.1).collect()
 }
 
 /// Groups of rows, by the most important row of each.
@@ -276,6 +280,10 @@ impl Row<'_> {
         let large = self.large_change().map(f64::to_bits);
         let size = self.change.map_or(0, |it| it.least_size().to_bits());
         (self.unmet(), large, self.is_decisive, size)
+    }
+
+    fn stands_out(&self) -> bool {
+        self.unmet().is_some() || self.is_best || self.large_change().is_some()
     }
 
     fn importance(&self) -> impl Ord + use<> {

@@ -64,6 +64,9 @@ impl Report {
             });
             course.trials.push((choice.value, leading));
         }
-        courses.into_iter().map(|it| it.0).collect()
+        let courses = courses.into_iter().map(|it| it.0);
+        courses
+            .filter(|it| it.trials.iter().any(|it| it.0.is_some()))
+            .collect()
     }
 }

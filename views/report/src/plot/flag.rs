@@ -66,13 +66,13 @@ impl Flag {
         };
         let x = slot(self.index as f64 + offset, categories);
         html! {
-            svg.flag.(name).(tone.map_or("", Tone::class)).leftwards[x > Percent::of(0.5)] x=(x)
+            svg.flag.(name).(tone.map_or("", Tone::class)).leftwards[x >= Percent::of(0.5)] x=(x)
                 data-index=(self.index) data-offset=(offset)
             {
                 title { (self.text) }
                 line y2="100%" {}
                 @match self.legend() {
-                    Some((marker, _)) => (marker.at((Percent::of(0.0), Percent::of(1.0)))),
+                    Some((marker, _)) => (marker.at((Percent::of(0.0), Percent::of(0.975)))),
                     None => text y=(12 + number % LABEL_LINES * 15) {
                         // A narrow plot has room for the first word only.
                         @let (word, rest) = self.text.split_at(self.text.find(' ').unwrap_or(self.text.len()));

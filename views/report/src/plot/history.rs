@@ -82,9 +82,10 @@ impl HistoryChart<'_> {
         }
         for (commits, ends) in &self.levels {
             let [first, last] = ends.map(y);
+            // Without the `h0`, Chromium drops a lone line from a plot that is zoomed in very far.
             let _ = write!(
                 levels,
-                "M{} {first}L{} {last}",
+                "M{} {first}L{} {last}h0",
                 commits.start(),
                 commits.end()
             );

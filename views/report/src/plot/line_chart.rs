@@ -13,6 +13,8 @@ use super::marker::Marker;
 use super::scale::{Scale, extremes};
 use crate::values::quantity::percent;
 
+const MAX_LARGE_MARKERS: usize = 80;
+
 /// A chart with one line for each series.
 pub struct LineChart<'a> {
     /// The unit of all values.
@@ -107,7 +109,11 @@ impl LineChart<'_> {
                 @for (index, it) in &line.points {
                     @let ends = it.interval.map(|it| [it.0, it.1].map(|end| at(*index, 0.0, end)));
                     (marker.spread(ends, it.jittered().map(|it| at(*index, it.0, it.1))))
-                    (it.highlight.unwrap_or(marker).at(at(*index, 0.0, it.value)))
+                    @if it.highlight.is_none() { (marker.at(at(*index, 0.0, it.value))) }
+                }
+                // These lie on top, and keep their size.
+                @for (index, it) in &line.points {
+                    @if let Some(marker) = it.highlight { g { (marker.at(at(*index, 0.0, it.value))) } }
                 }
                 g.(marker.0) { @for (row, (index, text)) in (number..).zip(&line.shift_labels) {
                     (Flag::shift(*index, text.clone(), None).draw(count, row))
@@ -115,7 +121,9 @@ impl LineChart<'_> {
             }
         };
         let marks = html! {
-            @for (number, (marker, it)) in self.lines().enumerate() { (line(number, marker, it)) }
+            g.crowded[self.estimates().count() > MAX_LARGE_MARKERS] {
+                @for (number, (marker, it)) in self.lines().enumerate() { (line(number, marker, it)) }
+            }
         };
         axes::upright(
             &scale,

@@ -197,12 +197,12 @@ pub(crate) fn shown_note(max: usize, all: usize) -> String {
     }
 }
 
-/// Each change against the base, with its interval. Where some were judged, only those.
+/// Each change against the base, with its interval. Where some were judged, only those and the large ones.
 pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
     let rows = steps.iter().flat_map(|step| &step.rows);
     let mut changed = Vec::from_iter(rows.filter_map(|row| Some((row, row.change?))));
     if changed.iter().any(|(row, _)| row.is_decisive) {
-        changed.retain(|(row, _)| row.is_decisive);
+        changed.retain(|(row, _)| row.is_decisive || row.large_change().is_some());
     }
     if changed.len() > MAX_ROWS {
         changed.sort_by_cached_key(|(row, _)| Reverse(row.severity()));
@@ -215,7 +215,7 @@ pub(crate) fn changes(steps: &[StepResults]) -> Option<Markup> {
             Some(Comparison::Inconclusive) => (Marker::WARNING, "Inconclusive"),
             Some(Comparison::Unchanged) => (Marker::NEUTRAL, "Unchanged"),
             None if row.grade == Some(Grade::Fail) => (Marker::BAD, "Fail"),
-            None => (Marker::SERIES[0], "Not judged"),
+            None => (Marker::SERIES[0], "Other"),
         };
         if legend.iter().all(|(_, known)| known != meaning) {
             legend.push((marker, meaning.to_owned()));

@@ -1,6 +1,6 @@
 //! The flags that say where a report goes, and what it may show.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use benchfold_report::{Format, Report, Secrets};
@@ -42,10 +42,9 @@ impl FromStr for ReportFile {
     fn from_str(text: &str) -> Result<Self, String> {
         let named = text.split_once('=');
         let named = named.and_then(|(name, path)| Some((Format::from_str(name, true).ok()?, path)));
-        // The longest ending comes first, as in `gate.summary.csv`.
-        let mut endings = text.match_indices('.').map(|(at, _)| &text[at + 1..]);
+        let extension = Path::new(text).extension().and_then(|it| it.to_str());
         let (format, path) = named
-            .or_else(|| Some((endings.find_map(Format::from_extension)?, text)))
+            .or_else(|| Some((Format::from_extension(extension?)?, text)))
             .ok_or(
                 "expected a file that ends in .html, .md, .csv, .xml, .json or .txt, or \
                  FORMAT=FILE, such as markdown=comment",

@@ -33,6 +33,7 @@ mod report;
 mod retention;
 mod run;
 mod simulate;
+mod site;
 #[path = "../support/skip.rs"]
 mod skip;
 #[path = "../support/snapshot.rs"]

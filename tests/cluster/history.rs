@@ -165,14 +165,11 @@ fn a_drop_in_nightly_runs_is_one_alert_and_outlives_the_scenario_and_the_log() {
     lab.wait_until("the third controller's page", || url().is_some());
     let url = url().unwrap();
     let (address, token) = url.split_once("/?token=").unwrap();
-    let (front, page) = (
-        get_as(token, address, "/").1,
-        get_as(token, address, &format!("/alert-{id}.html")).1,
-    );
-    assert!(
-        front.contains("Nothing needs attention") && front.contains("Scenarios"),
-        "{front}"
-    );
+    lab.wait_until("the front page", || {
+        let (_, page) = get_as(token, address, "/");
+        page.contains("Nothing needs attention") && page.contains("<h2>Scenarios")
+    });
+    let (_, page) = get_as(token, address, &format!("/alert-{id}.html"));
     assert!(
         page.contains("<q>meant</q>") && page.contains("% accepted"),
         "{page}"

@@ -1,7 +1,5 @@
 //! What the history's pages read: a whole scope, one commit of all its series, and a series' shifts.
 
-use std::collections::HashMap;
-
 use benchfold_events::{Reason, Scope, Time};
 use itertools::Itertools;
 
@@ -62,30 +60,28 @@ pub struct Shift {
 }
 
 impl Reader<'_> {
-    /// The scopes that `filter` selects, in the order of their names.
-    pub fn scope_summaries(&self, filter: &Filter) -> Result<Vec<ScopeSummary>> {
-        let sql = "SELECT c.scope_id, n.count, c.name, c.time FROM benchfold_commits c
-            JOIN (SELECT scope_id, COUNT(*) AS count, MAX(time) AS time FROM benchfold_commits
-                GROUP BY scope_id) n ON n.scope_id = c.scope_id AND n.time = c.time";
-        let latest = self.database.query(sql, &[], |row| {
-            Ok((row.get(0)?, (row.get(1)?, row.get(2)?, row.get(3)?)))
+    /// The scopes that `filter` selects, or `only` one of them, in the order of their names.
+    pub fn scope_summaries(
+        &self,
+        filter: &Filter,
+        only: Option<ScopeId>,
+    ) -> Result<Vec<ScopeSummary>> {
+        let sql = "SELECT (SELECT COUNT(*) FROM benchfold_commits WHERE scope_id = $1), name, time
+            FROM benchfold_commits WHERE scope_id = $1 ORDER BY time DESC LIMIT 1";
+        let (mut scopes, mut all) = (self.scopes(filter)?, Vec::new());
+        scopes.retain(|(_, id)| only.is_none_or(|it| it.0 == *id));
+        let sets = Vec::from_iter(scopes.iter().map(|(_, id)| [id as &dyn Parameter]));
+        self.database.query_each(sql, &sets, |at, row| {
+            all.push(ScopeSummary {
+                id: ScopeId(scopes[at].1),
+                scope: scopes[at].0.clone(),
+                commits: row.get::<i64>(0)? as u64,
+                latest: row.get(1)?,
+                position: Position(row.get(2)?),
+            });
+            Ok(())
         })?;
-        let mut latest = HashMap::<i64, (i64, String, i64)>::from_iter(latest);
-        let summary = |(scope, id)| {
-            let (commits, latest, time) = latest.remove(&id)?;
-            Some(ScopeSummary {
-                id: ScopeId(id),
-                scope,
-                commits: commits as u64,
-                latest,
-                position: Position(time),
-            })
-        };
-        Ok(self
-            .scopes(filter)?
-            .into_iter()
-            .filter_map(summary)
-            .collect())
+        Ok(all)
     }
 
     /// Oldest first.
@@ -132,8 +128,7 @@ impl Reader<'_> {
                 (SELECT 1 FROM benchfold_runs r WHERE r.scope_id = c.scope_id AND r.time = c.time)
             ORDER BY time DESC LIMIT 1";
         let imported = self.database.value(imported, &[&scope.0])?.map(Position);
-        let stops =
-            [Reason::Cancelled, Reason::Superseded, Reason::Deleted].map(|it| Some(it.to_string()));
+        let stops = Reason::STOPS.map(|it| Some(it.to_string()));
         let runs = self.latest_runs(scope, MAX_RECENT_RUNS)?.into_iter();
         let gaps = runs.take_while(|(at, it)| Some(*at) > imported && it.reason.is_some());
         Ok(gaps.filter(|it| !stops.contains(&it.1.reason)).collect())

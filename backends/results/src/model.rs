@@ -34,7 +34,7 @@ pub fn joined_environment<'a>(all: impl Iterator<Item = &'a Measurement>) -> Env
 pub struct ScopeId(pub i64);
 
 /// Identifies a series within one store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct SeriesId(pub i64);
 
 /// A commit's time in microseconds. No other commit of its scope has the same.

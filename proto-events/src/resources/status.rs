@@ -106,6 +106,9 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Those of work that someone stopped, and that did not fail by itself.
+    pub const STOPS: [Self; 3] = [Self::Cancelled, Self::Superseded, Self::Deleted];
+
     /// Whether every job passes through this reason, so that it does not explain a delay.
     pub fn is_routine(self) -> bool {
         matches!(self, Self::Starting | Self::Stopping)

@@ -24,7 +24,11 @@ fn the_reader_chooses_metrics_statistic_and_columns_and_the_verdict_stays() {
     let script = r#"echo '{"noise": 1, "latency": {{ size * 100 + size // 3 * loss * 60 + benchfold.repetition ** 2 }} }'"#;
     spec["steps"] = json!([measuring("load", script)]);
     // A typo costs a Run nothing.
-    let flags = ["--log=log", "--metric=nois", "--report=a.summary.csv"];
+    let flags = [
+        "--log=log",
+        "--metric=nois",
+        "--report=summary-csv=a.summary.csv",
+    ];
     let ran = sandbox.run_scenario(spec, &flags).exits(1);
     ran.says("warning: --metric: unknown metric `nois`")
         .prints("latency");

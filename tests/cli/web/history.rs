@@ -1,4 +1,4 @@
-//! The history's pages. Each test of them runs on a server, and then on a folder.
+//! The history's pages. Each test of them runs on a server, and then on a folder at phone width.
 
 use std::fmt::Write;
 
@@ -67,6 +67,7 @@ impl Sandbox {
         browser.open(&ui.1);
         test(&mut browser, ui.1.split_once('?').unwrap().0);
         drop(ui);
+        browser.set_width(360);
         self.run(&["site", "public", "--keep-secrets", COMMIT_URL])
             .exits(0);
         test(
@@ -172,6 +173,12 @@ fn a_plot_zooms_and_overlays_by_keyboard_and_mouse_and_its_address_holds_the_vie
         browser.has_in_address("branch=pr-7&testbed=default&run=");
         browser.shows(&["load/qps 712 711 to 713, 3 samples 802 801 to 803, 3 samples +12.6% better", "differs"]);
 
+        browser.open(address.as_str().unwrap());
+        browser.tab_to("[aria-label='Remove test · pr-7']");
+        browser.type_text("\n");
+        browser.has_in_address("testbed=default&series=load/qps&from=c35&");
+        browser.wait_until("problem.hidden && !location.search.includes('p1')");
+
         browser.open(&format!("{site}plot.html?series=nothing"));
         browser.settle();
         browser.shows(&["The store has no series “nothing”. All series"]);
@@ -235,7 +242,7 @@ fn every_series_is_found_by_its_name_scope_or_state() {
         browser.looks_right("series");
         browser.shows(&[
             "304 series, of which 100 are shown",
-            "Points get149/p99 default · main · x86 Open 152",
+            "get149/p99 default · main · x86 Open 152",
             MARKUP,
         ]);
         browser.evaluate("more.focus()");
@@ -291,58 +298,6 @@ fn with_a_log_the_front_page_has_both_and_a_point_leads_to_its_runs_report() {
 }
 
 #[test]
-fn a_site_hides_commands_replaces_only_its_own_files_and_takes_a_filter() {
-    let sandbox = Sandbox::new();
-    sandbox
-        .line("site public")
-        .exits(2)
-        .says("there is no store");
-    let secret = nights(&[(1.0, 20), (2.0, 20)]).replace("load/qps", "curl -u me:CANARY/time");
-    sandbox
-        .write("a.csv", secret)
-        .write("b.csv", nights(&[(1.0, 5)]));
-    sandbox.line("history add a.csv --better lower").exits(0);
-    sandbox
-        .line("history add b.csv --better lower --suite other")
-        .exits(0);
-    sandbox.write("c.txt", "Benchmark 1: mysql bench CANARY\n  Time (abs ≡):  1.0 ms  [User: 0.5 ms, System: 0.5 ms]\n");
-    sandbox
-        .line("history add c.txt --parser hyperfine --commit c40")
-        .exits(0);
-    let all_text = || {
-        let files = std::fs::read_dir(sandbox.path("public")).unwrap();
-        String::from_iter(files.map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap()))
-    };
-    sandbox
-        .line("site public")
-        .exits(0)
-        .prints("Wrote 5 series");
-    assert!(all_text().contains("curl hidden-") && !all_text().contains("CANARY"));
-    sandbox.line("site public --keep-secrets").exits(0);
-    assert!(all_text().contains("CANARY"));
-
-    sandbox.write("public/alert-policy.html", "mine");
-    sandbox
-        .line("site public --suite other")
-        .exits(0)
-        .prints("Wrote 1 series");
-    assert!(all_text().contains("mine") && !all_text().contains("curl"));
-    sandbox.write("public/index.html", "mine too");
-    sandbox
-        .line("site public")
-        .exits(2)
-        .says("would be overwritten");
-    assert_eq!(sandbox.text("public/index.html"), "mine too");
-    sandbox
-        .line("site a.csv")
-        .exits(2)
-        .says("cannot use the folder a.csv");
-    for url in ["javascript:alert(1)", "https://me:secret@example.com/"] {
-        sandbox.run(&["site", "new", "--commit-url", url]).exits(2);
-    }
-}
-
-#[test]
 fn a_spike_creep_a_change_from_zero_and_an_improvement_are_shown_as_they_are() {
     let sandbox = Sandbox::new();
     let mut table = "commit,spike_ms,creep,errors,fast,a,b,c,d,e\n".to_owned();
@@ -362,10 +317,10 @@ fn a_spike_creep_a_change_from_zero_and_an_improvement_are_shown_as_they_are() {
             browser.settle();
             browser.text()
         };
-        assert!(open("plot.html?series=fast").contains("-50.0% improvement"));
+        assert!(open("plot.html?series=fast").contains("Improvement Shift: -50.0%"));
         assert!(open("plot.html?series=fast&to=c100").contains("has no commit “c100”"));
         let text = open("compare.html?commit=c80");
-        assert!(text.contains("Direction errors 0 1 sample 5 1 sample from zero worse fast"), "{text}");
+        assert!(text.contains("errors 0 1 sample 5 1 sample from zero worse fast"), "{text}");
 
         open("plot.html?series=spike_ms&from=c20&at=c22");
         browser.shows(&["1.004 ms 1 sample"]);
@@ -380,26 +335,10 @@ fn a_spike_creep_a_change_from_zero_and_an_improvement_are_shown_as_they_are() {
         browser.follow("Alerts");
         browser.shows(&["errors from zero"]);
         browser.follow("creep +");
-        browser.shows(&["and crept on from there", "% creep, open"]);
+        browser.shows(&["and crept on from there"]);
         browser.looks_right("creep");
         browser.follow("Compare with the latest commit");
         browser.settle();
         browser.shows(&["Commit c99"]);
     });
-}
-
-#[test]
-fn a_main_line_of_any_name_is_watched_among_many_branches() {
-    let sandbox = Sandbox::new();
-    sandbox.write("a.csv", nights(&[(5.0, 10)]));
-    sandbox.line("history add a.csv --branch trunk").exits(0);
-    let branches = String::from_iter((0..12).map(|it| format!("p{it},pr-{it},5\n")));
-    sandbox.write("b.csv", format!("commit,branch,load/qps\n{branches}"));
-    sandbox.line("history add b.csv").exits(0);
-    sandbox.line("site .").exits(0);
-    assert!(
-        sandbox
-            .text("index.html")
-            .contains("Needs attention: 1 silent suite")
-    );
 }

@@ -10,7 +10,7 @@ impl Browser {
     #[track_caller]
     pub(super) fn looks_right(&mut self, name: &str) {
         self.settle();
-        let mut backgrounds = Vec::new();
+        let (own_width, mut backgrounds) = (self.evaluate("innerWidth"), Vec::new());
         for (width, scheme) in [
             (360, "dark"),
             (360, "light"),
@@ -29,6 +29,7 @@ impl Browser {
             );
             backgrounds.push(self.evaluate("getComputedStyle(document.body).backgroundColor"));
         }
+        self.set_width(own_width.as_u64().unwrap() as u32);
         assert_ne!(backgrounds[0], backgrounds[1]);
         assert_eq!(self.complaints, [""; 0]);
     }

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::Ui;
 use crate::Sandbox;
 use crate::browser::Browser;
+use crate::fixture::Fixture;
 use crate::report::gate;
 use crate::run::{measuring, step};
 
@@ -50,7 +51,9 @@ fn the_cell_that_failed_is_in_its_plot_with_every_label_and_its_bound() {
     browser.press("End", 35);
     browser.tab_to("#view button");
     browser.type_text("\n");
-    browser.wait_until("document.body?.innerText.includes('kind=8 median')");
+    browser.wait_until(
+        "location.search.includes('columns=kind') && document.readyState == 'complete'",
+    );
     browser.shows(&["size-number-11 11 12 13 14 15 16 17 150 Fail"]);
 }
 
@@ -75,6 +78,21 @@ fn a_scenario_keeps_its_last_verdict_beside_a_run_under_way_and_failed_jobs_say_
         "UTC Pending",
     ]);
     browser.looks_right("under-way");
+}
+
+#[test]
+fn a_profile_and_the_list_of_them_fit_any_screen() {
+    let Some(mut browser) = Browser::start() else {
+        return;
+    };
+    let fixture = Fixture::unpack("0.1.0-logic-1/analysis");
+    let ui = Ui::start(&Sandbox::new(), fixture.path("log").to_str().unwrap());
+    browser.open(&ui.1);
+    browser.follow("Profiles");
+    browser.looks_right("profiles");
+    browser.follow("gate");
+    browser.shows(&["Profile gate", "Indicator State"]);
+    browser.looks_right("profile");
 }
 
 #[test]

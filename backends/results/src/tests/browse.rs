@@ -21,7 +21,7 @@ fn a_scope_gives_its_commits_shifts_and_latest_values(place: Place) {
     store.put(&[("a", &values), ("b", &[7.0; 30])], 0..30);
     let (series, alert) = (store.series("*"), store.all_alerts().remove(0));
     let check = |reader: &Reader| {
-        let scope = reader.scope_summaries(&Filter::default())?.remove(0);
+        let scope = reader.scope_summaries(&Filter::default(), None)?.remove(0);
         assert_eq!((scope.commits, &*scope.latest), (30, "c29"));
         let (commits, shifts) = (reader.commits(scope.id)?, reader.shifts(&series[0])?);
         assert_eq!(
@@ -57,7 +57,8 @@ fn a_suite_fails_from_its_last_whole_result_on(place: Place) {
         (run(10, "c5", &[]), &["perf/cache-10"]),
     ] {
         add(&mut store, &record);
-        let found = store.read(|it| it.failures(it.scope_summaries(&Filter::default())?[0].id));
+        let found =
+            store.read(|it| it.failures(it.scope_summaries(&Filter::default(), None)?[0].id));
         assert_eq!(
             Vec::from_iter(found.unwrap().iter().map(|it| &*it.1.name)),
             failures

@@ -132,6 +132,7 @@ fn a_store_of_version_1_opens_whole(place: Place) {
     let (id, before) = (store.raise(50), store.exported());
     let undo = "ALTER TABLE benchfold_alerts DROP COLUMN investigation;
         ALTER TABLE benchfold_runs DROP COLUMN artifacts;
+        ALTER TABLE benchfold_runs DROP COLUMN completed_at;
         DROP TABLE benchfold_bisections; UPDATE benchfold_store SET version = 1";
     place.database().script(undo).unwrap();
     assert_eq!(Store::open(&place.location).unwrap().exported(), before);

@@ -6,14 +6,14 @@ pub(crate) mod capacity;
 pub(crate) mod caveats;
 mod change;
 mod checks;
-pub(crate) mod failures;
+mod failures;
 mod hidden;
 pub mod history;
 pub mod jobs;
-pub(crate) mod provenance;
+mod provenance;
 pub(crate) mod results;
 pub(crate) mod search;
-pub(crate) mod table;
+mod table;
 pub mod verdict;
 pub(crate) mod view;
 

@@ -207,15 +207,6 @@ impl<'a> StepResults<'a> {
         self.rows
             .chunk_by(|a, b| a.result.metric == b.result.metric)
     }
-
-    /// How many rows a terminal shows of a search or a capacity test: those of the decisive
-    /// metrics, which come first.
-    pub(crate) fn decisive_count(&self) -> usize {
-        match self.rows.iter().filter(|it| it.is_decisive).count() {
-            0 => self.rows.len(),
-            count => count,
-        }
-    }
 }
 
 /// At most `limit` rows. If there are more, those that matter most are kept and come first, each with

@@ -16,10 +16,25 @@ use crate::values::quantity::{self, Quantity, interval, percent, share};
 impl StepResults<'_> {
     /// A table of at most `limit` results, and a note if some are left out.
     pub(crate) fn grid(&self, limit: usize) -> (Grid, Option<String>) {
-        let (shown, all) = (leading(&self.rows, limit), self.rows.len());
+        self.grid_of(&self.rows, limit)
+    }
+
+    /// The same, of the decisive metrics alone if there are any.
+    pub(crate) fn decisive_grid(&self, limit: usize) -> (Grid, Option<String>) {
+        match Vec::from_iter(self.rows.iter().filter(|it| it.is_decisive).copied()) {
+            rows if rows.is_empty() => self.grid(limit),
+            rows => self.grid_of(&rows, limit),
+        }
+    }
+
+    fn grid_of(&self, rows: &[Row], limit: usize) -> (Grid, Option<String>) {
+        let (shown, all) = (leading(rows, limit), self.rows.len());
+        let order = match shown.len() < rows.len() {
+            true => "The failing ones and the largest changes come first.",
+            false => "They decided nothing.",
+        };
         let note = format!(
-            "Rows not shown: {} of {all}. The failing ones and the largest changes come first. \
-             --metric picks others, and CSV and JSON have all.",
+            "Rows not shown: {} of {all}. {order} --metric picks others, and CSV and JSON have all.",
             all - shown.len()
         );
         let grid = match &self.selection.columns {

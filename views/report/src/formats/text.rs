@@ -58,10 +58,10 @@ pub fn result_sections(judged: Judged) -> Vec<String> {
 fn selected_sections(judged: Judged, selection: &Selection) -> Vec<String> {
     let (mut parts, spec) = (Vec::new(), judged.spec);
     for step in by_step(judged, selection) {
-        let (grid, note) = step.grid(match spec.is_adaptive() {
-            true => step.decisive_count().min(MAX_ROWS),
-            false => MAX_ROWS,
-        });
+        let (grid, note) = match spec.is_adaptive() {
+            true => step.decisive_grid(MAX_ROWS),
+            false => step.grid(MAX_ROWS),
+        };
         let lines = [fit_table(grid)]
             .into_iter()
             .chain(note.map(|it| wrap(&it)))

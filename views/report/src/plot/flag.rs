@@ -30,7 +30,7 @@ impl Flag {
         Self::new(index, Kind::Shift(tone), label)
     }
 
-    /// A cross on the axis, where a Run failed.
+    /// A cross on the axis, where a Run gave no whole result.
     pub fn gap(index: usize, text: String) -> Self {
         Self::new(index, Kind::Gap, text)
     }
@@ -52,7 +52,7 @@ impl Flag {
     pub(super) fn legend(&self) -> Option<(Marker, &'static str)> {
         match self.kind {
             Kind::Shift(_) => None,
-            Kind::Gap => Some((Marker::BAD, "A Run failed")),
+            Kind::Gap => Some((Marker::BAD, "A Run failed or was stopped")),
             Kind::Environment => Some((Marker::WARNING, "The environment changed")),
         }
     }

@@ -9,7 +9,7 @@ use super::scale::Percent;
 pub(super) type Point = (Percent, Percent);
 
 /// The class that gives its colour, and the corners of its shape in pixels.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Marker(pub(super) &'static str, &'static str);
 
 impl Marker {

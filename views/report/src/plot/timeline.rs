@@ -39,7 +39,12 @@ pub(crate) fn timeline(lanes: &[Lane]) -> Markup {
         let (usual, others): (Vec<_>, Vec<_>) = lane.bars.iter().partition(|it| is_usual(it));
         // Thousands of jobs fall on the same few pixels.
         let mut drawn = BTreeSet::new();
-        let is_new = |it: &&Bar| drawn.insert((scale.x(it.from), scale.x(it.to), it.marker.0));
+        let is_new = |bar: &&Bar| {
+            // A marker is about a hundredth of the axis wide.
+            let parts = if is_usual(bar) { 1000.0 } else { 100.0 };
+            let ends = [bar.from, bar.to].map(|it| (scale.fraction(it) * parts) as u32);
+            drawn.insert((ends, bar.marker))
+        };
         html! {
             @for bar in usual.into_iter().chain(others).filter(is_new) {
                 @let width = scale.fraction(bar.to) - scale.fraction(bar.from);

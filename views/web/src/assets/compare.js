@@ -218,8 +218,7 @@
     const scopes = [...new Set(sides.map((it) => it.scope))].filter(
       (it) => it.suite === sides[0].scope.suite,
     );
-    const places = scopes.flatMap((it, at) => pairsOf(it).slice(at > 0 ? 1 : 0));
-    const href = `plot.html${query([...places, ["series", name], ["at", sides[0].commit.name]])}`;
+    const href = `plot.html${query([...overlayPairs(scopes), ["series", name], ["at", sides[0].commit.name]])}`;
     /** @type {(label: string, ...children: (Node | string)[]) => HTMLElement} */
     const cell = (label, ...children) =>
       element("td", { class: "number", "data-label": label }, ...children);
@@ -266,8 +265,8 @@
     byId(`${side}-scope`).onchange = () => choose(side, chosenScope(side), "");
   }
   byId("filter").oninput = () => {
-    const others = [...new URLSearchParams(location.search)].filter(([name]) => name !== "q");
-    history.replaceState(null, "", query([...others, ["q", byId("filter").value]]));
+    const others = [...address].filter(([name]) => name !== "q");
+    setAddress([...others, ["q", byId("filter").value]], false);
     filter();
   };
   byId("sides").onsubmit = async (event) => {

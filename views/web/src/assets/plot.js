@@ -1,6 +1,6 @@
 // One series, of one or more branches and testbeds. The address holds the whole view.
 
-/** @typedef {Layer & {scope: Scope, series: Series, byIndex: Map<number, [Values, Commit]>, indexes: number[]}} Shown */
+/** @typedef {Layer & {scope: Scope, series: Series, own: Commit[], byIndex: Map<number, [Values, Commit]>, indexes: number[]}} Shown */
 
 {
   const MAX_LAYERS = 6;
@@ -17,10 +17,9 @@
   let press;
 
   const go = followAddress(async () => {
-    const names = new URLSearchParams(location.search);
-    const branches = names.has("branch") ? names.getAll("branch") : [""];
+    const branches = address.has("branch") ? address.getAll("branch") : [""];
     const asked = branches.slice(0, MAX_LAYERS).map((branch, at) => {
-      const testbed = names.getAll("testbed")[at] ?? parameter("testbed");
+      const testbed = address.getAll("testbed")[at] ?? parameter("testbed");
       return scopesNamed([parameter("suite"), branch, testbed]);
     });
     const loaded = await Promise.allSettled(asked.map(loadLayer));
@@ -32,9 +31,7 @@
         merge(comparable);
       show();
     }
-    const unknown = ["from", "to", "at"]
-      .map(parameter)
-      .find((it) => it && !findCommit(commits, it));
+    const unknown = ["from", "to"].map(parameter).find((it) => it && !findCommit(commits, it));
     if (found.length > 0 && unknown) throw new Error(`This series has no commit “${unknown}”.`);
     for (const it of loaded) if (it.status === "rejected") throw it.reason;
     if (comparable.length < found.length) throw new Error("A series in another unit is left out.");
@@ -213,12 +210,17 @@
 
   /** @param {Record<string, string>} view What is to differ from the address. */
   function change(view, scopes = layers.map((it) => it.scope), isStep = true) {
-    const places = scopes.flatMap((it, at) => pairsOf(it).slice(at > 0 ? 1 : 0));
-    const rest = ["series", "from", "to", "at", "zero"].map((it) => [
-      it,
-      view[it] ?? parameter(it),
-    ]);
-    return go([...places, ...rest], isStep);
+    const remaining = layers.filter((it) => scopes.includes(it.scope)).flatMap((it) => it.own);
+    /** @param {string} name Its commit may have gone with a layer. */
+    const end = (name) => findCommit(remaining, parameter(name))?.name ?? "";
+    const now = {
+      series: parameter("series"),
+      from: end("from"),
+      to: end("to"),
+      at: end("at"),
+      zero: parameter("zero"),
+    };
+    return go([...overlayPairs(scopes), ...Object.entries({ ...now, ...view })], isStep);
   }
 
   /**

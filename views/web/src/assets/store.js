@@ -9,6 +9,9 @@ const files = new Map();
 const receivers = new Map();
 /** @type {Map<string, Scale[]>} By unit. */
 const scales = new Map();
+/** What the page shows. The browser's own address may lag behind it. */
+let address = new URLSearchParams(location.search);
+let addressTimer = 0;
 const PAGE_ROWS = 100;
 const digits = new Intl.NumberFormat("en", {
   maximumSignificantDigits: 4,
@@ -73,13 +76,34 @@ function element(tag, attributes, ...children) {
 
 /** @param {string} name */
 function parameter(name) {
-  return new URLSearchParams(location.search).get(name) ?? "";
+  return address.get(name) ?? "";
 }
 
 /** @param {string[][]} pairs Those without a value are left out. */
 function query(pairs) {
   const text = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
   return `?${text.replaceAll("%2F", "/")}`;
+}
+
+/**
+ * @param {string[][]} pairs
+ * @param {boolean} isStep Whether Back undoes it.
+ */
+function setAddress(pairs, isStep) {
+  const write = () => history.replaceState(null, "", query([...address]));
+  clearTimeout(addressTimer);
+  if (isStep) {
+    write();
+    history.pushState(null, "", query(pairs));
+  }
+  address = new URLSearchParams(query(pairs));
+  // A key that is held would pass the browsers' limit on such calls.
+  if (!isStep) addressTimer = setTimeout(write, 150);
+}
+
+/** @param {Scope[]} scopes Those of one plot. They share their suite. */
+function overlayPairs(scopes) {
+  return scopes.flatMap((it, at) => pairsOf(it).slice(at > 0 ? 1 : 0));
 }
 
 /** @param {Scope} scope */
@@ -210,7 +234,7 @@ function showRows(items, row) {
 /**
  * Shows what the address says, now and whenever it changes.
  * @param {() => Promise<void>} show
- * @returns {(pairs: string[][], isStep?: boolean) => Promise<void>} Changes the address. Back undoes a step.
+ * @returns {(pairs: string[][], isStep?: boolean) => Promise<void>} Changes the address.
  */
 function followAddress(show) {
   let queue = Promise.resolve();
@@ -231,10 +255,14 @@ function followAddress(show) {
     await own;
     byId("store").ariaBusy = String(queue !== own);
   };
-  addEventListener("popstate", update);
+  addEventListener("popstate", () => {
+    clearTimeout(addressTimer);
+    address = new URLSearchParams(location.search);
+    update();
+  });
   update();
   return (pairs, isStep = true) => {
-    history[isStep ? "pushState" : "replaceState"](null, "", query(pairs));
+    setAddress(pairs, isStep);
     return update();
   };
 }

@@ -36,7 +36,7 @@ function replace(id, page) {
  * The address that the slider stands for. At its far end, the page follows the log.
  * @param {boolean} isMoved
  */
-function address(isMoved) {
+function sliderAddress(isMoved) {
   const url = new URL(location.href);
   if (!isMoved) return url;
   url.searchParams.delete("at");
@@ -55,7 +55,7 @@ async function reload(isMoved) {
   isLoading = true;
   try {
     do {
-      const url = address(isOutdated);
+      const url = sliderAddress(isOutdated);
       isOutdated = false;
       const text = await (await fetch(url)).text();
       const page = new DOMParser().parseFromString(text, "text/html");

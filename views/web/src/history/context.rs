@@ -1,13 +1,15 @@
 //! The store, as the pages see it.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::str::FromStr;
 
 use benchfold_events::{Scope, Time};
 use benchfold_files::{redact_arguments, redact_name, redact_urls};
-use benchfold_results::{Alert, Commit, Filter, Reader, ScopeId, ScopeSummary, Series, StoreError};
+use benchfold_results::{
+    Alert, Commit, Filter, Reader, ScopeId, ScopeSummary, Series, SeriesId, StoreError,
+};
 use serde::Serialize;
 
 use crate::frame::Sources;
@@ -69,6 +71,8 @@ pub(crate) struct Context<'a> {
 pub(super) struct ScopeHistory {
     pub(super) id: ScopeId,
     pub(super) series: Vec<Series>,
+    /// The index of each of them.
+    pub(super) indexes: HashMap<SeriesId, usize>,
     pub(super) commits: Vec<Commit>,
     pub(super) alerts: Vec<Alert>,
 }
@@ -82,9 +86,10 @@ impl<'a> Context<'a> {
         reader: &'a Reader,
         options: &'a HistoryOptions,
         sources: Sources,
+        only: Option<ScopeId>,
         now: Time,
     ) -> Result<Self> {
-        let mut scopes = reader.scope_summaries(&options.filter)?;
+        let mut scopes = reader.scope_summaries(&options.filter, only)?;
         scopes.sort_by_key(|it| (!is_main(&it.scope)).then_some(std::cmp::Reverse(it.position)));
         let last_read = RefCell::default();
         // The store knows no parsers, but this metric tells hyperfine's.
@@ -120,9 +125,11 @@ impl<'a> Context<'a> {
         {
             return Ok(Rc::clone(known));
         }
+        let series = self.series(&summary.scope)?;
         let history = Rc::new(ScopeHistory {
             id: summary.id,
-            series: self.series(&summary.scope)?,
+            indexes: series.iter().map(Series::id).zip(0..).collect(),
+            series,
             commits: self.reader.commits(summary.id)?,
             alerts: self.alerts(&summary.scope.clone().into(), true)?,
         });

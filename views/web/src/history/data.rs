@@ -22,7 +22,7 @@ use super::file::{File, Part};
 use super::parts::{alert_line, badge, failure, scope_name};
 use super::series::SeriesHistory;
 
-const TREND_POINTS: u32 = 30;
+pub(super) const TREND_POINTS: u32 = 30;
 
 pub(super) fn script(context: &Context, scope: ScopeId, part: Part) -> Result<Option<String>> {
     let Some(summary) = context.scopes.iter().find(|it| it.id == scope) else {
@@ -33,7 +33,7 @@ pub(super) fn script(context: &Context, scope: ScopeId, part: Part) -> Result<Op
         Part::Index => Ok(Some(call(&index(history)))),
         Part::Trends => Ok(Some(call(&trends(context, history)?))),
         Part::Series(id) => {
-            let found = history.series.iter().find(|it| it.id() == id);
+            let found = history.indexes.get(&id).map(|at| &history.series[*at]);
             found
                 .map(|it| Ok(call(&layer(context, history, it)?)))
                 .transpose()
@@ -41,8 +41,8 @@ pub(super) fn script(context: &Context, scope: ScopeId, part: Part) -> Result<Op
         Part::Commit(position) => {
             let found = history
                 .commits
-                .iter()
-                .find(|it| it.position.micros() == position);
+                .binary_search_by_key(&position, |it| it.position.micros());
+            let found = found.ok().map(|at| &history.commits[at]);
             found
                 .map(|it| Ok(call(&commit(context, scope, it)?)))
                 .transpose()
@@ -247,16 +247,13 @@ fn commit(context: &Context, scope: ScopeId, commit: &Commit) -> Result<CommitRe
         environment: joined_environment(all.iter().map(|it| &it.1)),
     };
     let all = context.reader.measurements_at(scope, commit.position)?;
-    let names = all
+    let of_runs = all
         .iter()
-        .filter_map(|it| it.1.origin.run.as_ref())
-        .unique();
-    let runs = names.map(|run| {
-        let own = Vec::from_iter(
-            all.iter()
-                .filter(|it| it.1.origin.run.as_ref() == Some(run)),
-        );
-        (run.clone(), (own.len() < all.len()).then(|| results(&own)))
+        .filter_map(|it| Some((it.1.origin.run.as_ref()?, it)));
+    let by_run = of_runs.clone().into_group_map();
+    let runs = of_runs.map(|it| it.0).unique().map(|run| {
+        let own = &by_run[run];
+        (run.clone(), (own.len() < all.len()).then(|| results(own)))
     });
     Ok(CommitResults {
         runs: runs.collect(),

@@ -34,7 +34,7 @@ pub fn write_site(
     let mut folder = Folder::open(folder)?;
     // The inner result keeps a full disk from being blamed on the store.
     store.read(|reader| {
-        Ok(folder.write_history(&Context::new(reader, options, Sources::Files, now)?))
+        Ok(folder.write_history(&Context::new(reader, options, Sources::Files, None, now)?))
     })??;
     for name in assets::names() {
         folder.write(name, &assets::get(name).unwrap_or_default())?;

@@ -59,6 +59,14 @@ impl File {
         (file.to_string() == name).then_some(file)
     }
 
+    /// The one scope that it needs, if it does not need all.
+    pub(crate) fn scope(&self) -> Option<ScopeId> {
+        match self {
+            Self::Data(scope, _) => Some(*scope),
+            _ => None,
+        }
+    }
+
     /// Its address, with a query that begins with `scope`.
     pub(super) fn of(&self, scope: &Scope, more: &[(&str, &str)]) -> String {
         let Scope {

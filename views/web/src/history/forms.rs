@@ -8,6 +8,7 @@ use maud::{Markup, html};
 use serde::Serialize;
 
 use super::context::{CommitUrl, Context, is_main};
+use super::data::TREND_POINTS;
 use super::parts::scope_name;
 use crate::frame::{Page, table};
 
@@ -74,7 +75,7 @@ pub(super) fn search(context: &Context) -> Page {
             } }
         }
         p #count .muted role="status" {}
-        div #found { (table(&["Series", "State", ">Latest", "Last 30 points", ">Points"], html! {})) }
+        div #found { (table(&["Series", "State", ">Latest", &format!("Last {TREND_POINTS} points"), ">Points"], html! {})) }
         button #more type="button" hidden { "Show more" }
     };
     page(context, "Series", &["store.js", "search.js"], form)

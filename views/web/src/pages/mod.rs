@@ -178,7 +178,8 @@ async fn front_page(State(shared): State<Shared>, query: ParsedQuery) -> Respons
             .show_log(("./", Section::Scenarios), query, scenarios::all)
             .await;
     };
-    let read = tokio::time::timeout(STORE_TIMEOUT, store.show(shared.sources, overview)).await;
+    let read =
+        tokio::time::timeout(STORE_TIMEOUT, store.show(shared.sources, None, overview)).await;
     let read = read.map_or(Err("it does not answer".to_owned()), |it| {
         it.map_err(|it| it.to_string())
     });
@@ -204,7 +205,11 @@ async fn file(State(shared): State<Shared>, uri: Uri) -> Response {
     };
     let missing = |cause| shared.error(StatusCode::NOT_FOUND, cause, &around);
     let found = match (File::parse(name), &shared.store) {
-        (Some(file), Some(store)) => store.show(shared.sources, move |it| it.render(&file)).await,
+        (Some(file), Some(store)) => {
+            store
+                .show(shared.sources, file.scope(), move |it| it.render(&file))
+                .await
+        }
         (Some(_), None) => {
             return missing("This is a page of the history, and this server has no --store.");
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use benchfold_results::{Location, Reader, Store, StoreError};
+use benchfold_results::{Location, Reader, ScopeId, Store, StoreError};
 use chrono::Utc;
 use tokio::sync::Semaphore;
 
@@ -49,10 +49,11 @@ impl ServedStore {
     pub(super) async fn show<T: Send + 'static>(
         &self,
         sources: Sources,
+        only: Option<ScopeId>,
         work: impl FnOnce(&Context) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let options = self.options.clone();
-        self.read(move |reader| work(&Context::new(reader, &options, sources, Utc::now())?))
+        self.read(move |reader| work(&Context::new(reader, &options, sources, only, Utc::now())?))
             .await
     }
 }

@@ -22,7 +22,7 @@ use crate::values::quantity::{Quantity, percent};
 
 const MAX_ROWS: usize = 40;
 /// This many plots of a kind are shown, and the rest are folded away.
-const OPEN_PLOTS: usize = 4;
+pub(super) const OPEN_PLOTS: usize = 4;
 
 /// At most `limit` of the plots, and how many are left out.
 pub(super) fn folded_gallery(

@@ -17,7 +17,7 @@ use crate::data::view::Statistic;
 use crate::data::{Report, verdict};
 use crate::values::badge::Badge;
 use crate::values::grid::{Cell, Grid, Heading};
-use figures::{folded_gallery, shown_note};
+use figures::{OPEN_PLOTS, folded_gallery, shown_note};
 pub use trends::history;
 
 /// The style sheet of the report and the web page.
@@ -25,9 +25,10 @@ pub const STYLE: &str = concat!(
     include_str!("style.css"),
     include_str!("../../plot/style.css")
 );
-/// A file starts with so many rows and plots for each step, and halves both until it fits.
+/// A file starts with so many rows and plots for each step, and halves them until it fits.
 const MAX_ROWS: usize = 4000;
 const MAX_PLOTS: usize = 100;
+const MAX_FAILURES: usize = 50;
 const MAX_BYTES: usize = 4_000_000;
 
 /// How much of a report is rendered.
@@ -35,7 +36,7 @@ const MAX_BYTES: usize = 4_000_000;
 pub struct RenderOptions {
     /// The most rows in a table or list.
     pub max_rows: usize,
-    /// The most plots for a step, and the most failures.
+    /// The most plots for a step.
     pub max_plots: usize,
     /// Where the bars of unfinished jobs end.
     pub now: Option<Time>,
@@ -65,7 +66,13 @@ pub(crate) fn file(reports: &[Report]) -> Markup {
         if file.0.len() <= MAX_BYTES || max_rows == 0 {
             return file;
         }
-        (max_rows, max_plots) = (max_rows / 2, max_plots / 2);
+        // A plot may be as large as a thousand rows, so plots go first.
+        if max_plots <= OPEN_PLOTS {
+            max_rows /= 2;
+        }
+        if max_plots > OPEN_PLOTS || max_rows < MAX_FAILURES {
+            max_plots /= 2;
+        }
     }
 }
 
@@ -167,9 +174,9 @@ fn judgement(report: &Report, options: RenderOptions) -> Markup {
 }
 
 fn failures(report: &Report, options: RenderOptions) -> Markup {
-    let failures = report.failures();
+    let (failures, limit) = (report.failures(), options.max_rows.min(MAX_FAILURES));
     html! {
-        @for failure in failures.iter().take(options.max_plots) {
+        @for failure in failures.iter().take(limit) {
             section.card.(if report.expects_failures() { "neutral" } else { "bad" }) {
                 h2 { "Failed: " (safe_line(failure.title())) }
                 p { (safe_line(&failure.cause)) }
@@ -177,7 +184,7 @@ fn failures(report: &Report, options: RenderOptions) -> Markup {
                 @if let Some(it) = failure.artifacts { p { "Artifacts: " (link(it, it)) } }
             }
         }
-        @if let Some(hidden @ 1..) = failures.len().checked_sub(options.max_plots) {
+        @if let Some(hidden @ 1..) = failures.len().checked_sub(limit) {
             p { "Kinds of failure not shown: " (hidden) "." }
         }
     }

@@ -60,9 +60,7 @@ fn bars(attempt: &Attempt, start: Time, now: Time) -> impl Iterator<Item = Bar> 
     let marker = match attempt.end.as_ref().map(|end| end.reason) {
         None => attempt.start_time.map(|_| Marker::SERIES[0]),
         Some(None) => Some(Marker::GOOD),
-        Some(Some(Reason::Cancelled | Reason::Superseded | Reason::Deleted)) => {
-            Some(Marker::WARNING)
-        }
+        Some(Some(it)) if Reason::STOPS.contains(&it) => Some(Marker::WARNING),
         Some(Some(_)) => Some(Marker::BAD),
     };
     let bar = |from: Time, to: Time, marker| Bar {

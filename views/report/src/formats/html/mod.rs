@@ -209,8 +209,8 @@ fn step(report: &Report, step: &StepResults, options: RenderOptions) -> Markup {
             } } }
         }
         (folded_gallery(&format!("plots-{}", step.name), plots, options.max_plots))
-        (grid)
         @if let Some(note) = note { p.muted { (note) } }
+        (grid)
     }
 }
 

@@ -130,29 +130,36 @@ impl Reader<'_> {
         Ok(changes.collect())
     }
 
-    /// The alert with this id. One whose series were moved to several scopes is in each.
+    /// An alert whose series were moved to several scopes has a row in each.
+    fn rows_with_id(&self, id: &str) -> Result<Vec<(Scope, AlertRow)>> {
+        let rows = AlertRow::with_id(self.database, id)?;
+        let scopes = self.scopes(&Filter::default())?.into_iter();
+        Ok(Vec::from_iter(scopes.filter_map(|(scope, scope_id)| {
+            Some((
+                scope,
+                rows.iter().find(|it| it.scope_id == scope_id)?.clone(),
+            ))
+        })))
+    }
+
+    /// The scopes that have the alert with this id.
+    pub fn scopes_of_alert(&self, id: &str) -> Result<Vec<Scope>> {
+        Ok(self.rows_with_id(id)?.into_iter().map(|it| it.0).collect())
+    }
+
+    /// The alert with this id, in each of those.
     pub fn alerts_with_id(&self, id: &str) -> Result<Vec<Alert>> {
-        let (rows, scopes) = (
-            AlertRow::with_id(self.database, id)?,
-            self.scopes(&Filter::default())?,
-        );
-        let found = scopes.iter().filter_map(|(scope, id)| {
-            let row = rows.iter().find(|it| it.scope_id == *id)?;
-            Some(self.alert(scope, row.clone()))
-        });
-        found.collect()
+        let rows = self.rows_with_id(id)?.into_iter();
+        rows.map(|(scope, row)| self.alert(&scope, row)).collect()
     }
 
     /// The alert with this id, as a Scenario's status would show it.
     pub fn alert_summary(&self, id: &str) -> Result<(Scope, AlertSummary)> {
-        let row = AlertRow::with_id(self.database, id)?
+        let first = self
+            .rows_with_id(id)?
             .into_iter()
-            .min_by_key(|it| it.scope_id);
-        let row = row.ok_or_else(|| unknown_alert(id))?;
-        let mut scopes = self.scopes(&Filter::default())?.into_iter();
-        let (scope, _) = scopes
-            .find(|it| it.1 == row.scope_id)
-            .ok_or_else(|| unknown_alert(id))?;
+            .min_by_key(|it| it.1.scope_id);
+        let (scope, row) = first.ok_or_else(|| unknown_alert(id))?;
         self.summary(&scope, row).map(|it| (scope, it))
     }
 

@@ -5,6 +5,7 @@ use benchfold_files::HIDDEN;
 use itertools::Itertools;
 
 use super::{Report, jobs};
+use crate::values::groups::group_by;
 
 const MAX_NAMES: usize = 8;
 const DIGEST_PREFIX: &str = "sha256:";
@@ -28,18 +29,13 @@ impl Report {
             let build = jobs::placement(job).and_then(|it| it.build.as_deref());
             Some(((jobs::step(job), build), &job.status.as_ref()?.images))
         });
-        let all = Vec::from_iter(of_results.chain(of_jobs).unique());
-        let by_step = all.iter().copied().into_group_map();
-        let images = all
-            .iter()
-            .map(|it| it.0)
-            .unique()
-            .filter_map(|key @ (step, build)| {
-                let images = by_step[&key].iter().copied().flatten();
-                let build = build.map(|it| format!(" ({it})")).unwrap_or_default();
-                let names = list(images.map(|it| self.image_name(it)))?;
-                Some(format!("Image of {step}{build}: {names}."))
-            });
+        let by_step = group_by(of_results.chain(of_jobs).unique(), |it| it.0);
+        let images = by_step.into_iter().filter_map(|all| {
+            let (step, build) = all[0].0;
+            let build = build.map(|it| format!(" ({it})")).unwrap_or_default();
+            let names = list(all.iter().flat_map(|it| it.1).map(|it| self.image_name(it)))?;
+            Some(format!("Image of {step}{build}: {names}."))
+        });
         itertools::chain!(nodes, images, self.repeats()).collect()
     }
 

@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::csv::{axes, cell_values, escape_formula};
 use crate::Report;
 use crate::data::caveats::is_of_worst_pod;
+use crate::values::groups::group_by;
 
 const FIRST: [&str; 2] = ["run", "build"];
 const LAST: [&str; 2] = ["statistic", "samples"];
@@ -35,9 +36,8 @@ pub(crate) fn write(reports: &[Report], out: &mut dyn Write) -> csv::Result<()> 
         // As JSON, `1` and `"1"` are two cells.
         let cell =
             |it: &&MetricResult| (it.build.clone(), serde_json::to_string(&it.parameters).ok());
-        let by_cell = report.shown_results().into_group_map_by(cell);
-        for first in report.shown_results().unique_by(cell) {
-            let results = &by_cell[&cell(&first)];
+        for results in &group_by(report.shown_results(), cell) {
+            let first = results[0];
             let mut values = vec![String::new(); metrics.len()];
             for it in results {
                 values[columns[&heading(it)]] = statistic.of(it).to_string();

@@ -2,5 +2,6 @@
 
 pub(crate) mod badge;
 pub(crate) mod grid;
+pub(crate) mod groups;
 pub mod parameters;
 pub mod quantity;

@@ -16,22 +16,10 @@ class Chart {
     this.xAxis = part(".x-axis");
     this.xAxis.classList.remove("dense");
     this.yAxis = part(".y-axis");
-    this.layers = Chart.shape("g", {});
-    this.cursor = Chart.shape("line", { class: "cursor", y2: "100%" });
-    this.selection = Chart.shape("rect", { class: "selection", height: "100%" });
+    this.layers = shape("g", {});
+    this.cursor = shape("line", { class: "cursor", y2: "100%" });
+    this.selection = shape("rect", { class: "selection", height: "100%" });
     this.area.append(this.selection, this.cursor, this.layers);
-  }
-
-  /**
-   * @param {string} tag
-   * @param {Record<string, string>} attributes
-   * @param {(Node | string)[]} children
-   */
-  static shape(tag, attributes, ...children) {
-    const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-    for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-    made.append(...children);
-    return made;
   }
 
   /**
@@ -132,11 +120,9 @@ class Chart {
       String(8 + 7 * Math.max(...ticks.map((it) => it.text.length))),
     );
     this.yAxis.replaceChildren(
-      ...ticks.map(({ y, text }) => Chart.shape("text", { x: "100%", y }, text)),
+      ...ticks.map(({ y, text }) => shape("text", { x: "100%", y }, text)),
     );
-    this.grid.replaceChildren(
-      ...ticks.map(({ y }) => Chart.shape("line", { x2: "100%", y1: y, y2: y })),
-    );
+    this.grid.replaceChildren(...ticks.map(({ y }) => shape("line", { x2: "100%", y1: y, y2: y })));
   }
 
   /** @param {(index: number) => string[]} label */
@@ -147,8 +133,8 @@ class Chart {
     );
     this.xAxis.replaceChildren();
     for (let at = first + (stride >> 1); at <= last && this.fraction(at) < 0.94; at += stride) {
-      const lines = label(at).map((it) => Chart.shape("tspan", { x: this.x(at), dy: "15" }, it));
-      this.xAxis.append(Chart.shape("text", {}, ...lines));
+      const lines = label(at).map((it) => shape("tspan", { x: this.x(at), dy: "15" }, it));
+      this.xAxis.append(shape("text", {}, ...lines));
     }
   }
 

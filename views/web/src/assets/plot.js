@@ -182,12 +182,8 @@
   function line(layer, number, index) {
     const { scope, series } = layer;
     const [values, commit] = layer.byIndex.get(index) ?? [];
-    const dot = Chart.shape("path", { class: "dots", d: "M8 8h0" });
-    const swatch = Chart.shape(
-      "svg",
-      { class: `swatch series-${number}`, viewBox: "0 0 16 16" },
-      dot,
-    );
+    const dot = shape("path", { class: "dots", d: "M8 8h0" });
+    const swatch = shape("svg", { class: `swatch series-${number}`, viewBox: "0 0 16 16" }, dot);
     const text = element("p", {}, element("span", {}, swatch, scope.label));
     if (values?.[1] === undefined) text.append(element("span", { class: "muted" }, "no result"));
     else

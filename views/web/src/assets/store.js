@@ -62,13 +62,23 @@ async function loadIndex(scope) {
   return index;
 }
 
+/** @type {(tag: string, attributes: Record<string, string>, ...children: (Node | string)[]) => HTMLElement} */
+function element(tag, attributes, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+/** @type {(tag: string, attributes: Record<string, string>, ...children: (Node | string)[]) => SVGElement} */
+function shape(tag, attributes, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
 /**
- * @param {string} tag
+ * @template {Element} T
+ * @param {T} made
  * @param {Record<string, string>} attributes
  * @param {(Node | string)[]} children Text stays text.
  */
-function element(tag, attributes, ...children) {
-  const made = document.createElement(tag);
+function fill(made, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.append(...children);
   return made;

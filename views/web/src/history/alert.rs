@@ -57,8 +57,8 @@ fn list(alerts: &[&Alert]) -> Markup {
 
 pub(super) fn one(context: &Context, id: &str) -> Result<Option<Page>> {
     let mut articles = Vec::new();
-    for found in context.reader.alerts_with_id(id)? {
-        let Some(summary) = context.summary(&found.scope) else {
+    for scope in context.reader.scopes_of_alert(id)? {
+        let Some(summary) = context.summary(&scope) else {
             continue;
         };
         let history = context.history(summary)?;

@@ -108,8 +108,13 @@ pub(super) fn blame(alert: &Alert) -> Option<String> {
 
 /// An alert in one line.
 pub(super) fn alert_line(alert: &Alert) -> Markup {
+    html! { (badge(alert)) " " (link_with_outcome(alert, &headline(alert))) }
+}
+
+/// A link to an alert, and then its culprit and its note.
+pub(super) fn link_with_outcome(alert: &Alert, text: &str) -> Markup {
     html! {
-        (badge(alert)) " " (alert_link(alert, &headline(alert)))
+        (alert_link(alert, text))
         @if let Some(blame) = blame(alert) { ", " (blame) }
         @if let Some(note) = &alert.note { " " q { (safe_line(note)) } }
     }

@@ -15,7 +15,7 @@ use maud::{Markup, html};
 
 use super::context::{Context, Result, ScopeHistory};
 use super::file::File;
-use super::parts::{alert_link, blame, commit_link, day, failure, run_link, state, tone};
+use super::parts::{blame, commit_link, day, failure, link_with_outcome, run_link, state, tone};
 use crate::frame::Sources;
 
 /// An alert's plot shows so many commits on each side.
@@ -29,6 +29,10 @@ pub(super) struct SeriesHistory<'a> {
     /// The commits at which it has a point, and those at which a Run failed after its first.
     pub(super) commits: Vec<(&'a Commit, Option<Point>)>,
     shifts: Vec<(Shift, Option<&'a Alert>)>,
+    /// Each in words, with its commit's index.
+    environment_changes: Vec<(usize, String)>,
+    /// The parts of the environment that change too often to be among those.
+    routine: Vec<EnvironmentKey>,
     sources: Sources,
 }
 
@@ -38,7 +42,7 @@ struct Event<'a>(usize, Kind<'a>);
 enum Kind<'a> {
     Shift(&'a Shift, Option<&'a Alert>),
     Gap(&'a str, String),
-    Environment(String),
+    Environment(&'a str),
 }
 
 impl<'a> SeriesHistory<'a> {
@@ -63,10 +67,14 @@ impl<'a> SeriesHistory<'a> {
                 .find(|it| Some(&it.id) == shift.alert.as_ref());
             (shift, alert)
         });
+        let commits = Vec::from_iter(commits);
+        let (environment_changes, routine) = environment_changes(&commits);
         Ok(Self {
             series,
-            commits: commits.collect(),
+            commits,
             shifts: shifts.collect(),
+            environment_changes,
+            routine,
             sources: context.sources,
         })
     }
@@ -74,26 +82,6 @@ impl<'a> SeriesHistory<'a> {
     /// Of the first commit that is not before `position`.
     fn index(&self, position: Position) -> usize {
         self.commits.partition_point(|it| it.0.position < position)
-    }
-
-    /// Each change of one part of the environment: the commit's index, and the values around it.
-    fn environment_changes(&self) -> BTreeMap<EnvironmentKey, Vec<(usize, &str, &str)>> {
-        let (mut last, mut changes) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
-        for (index, (_, point)) in self.commits.iter().enumerate() {
-            for (key, value) in point.iter().flat_map(|it| &it.environment) {
-                if let Some(before) = last.insert(key, value).filter(|it| *it != value) {
-                    changes
-                        .entry(*key)
-                        .or_default()
-                        .push((index, &**before, &**value));
-                }
-            }
-        }
-        changes
-    }
-
-    fn is_routine(&self, changes: usize) -> bool {
-        changes > FEW_CHANGES && changes as f64 > MAX_SHARE_OF_CHANGES * self.commits.len() as f64
     }
 
     fn events(&self) -> Vec<Event<'_>> {
@@ -108,18 +96,8 @@ impl<'a> SeriesHistory<'a> {
                 let runs = commit.runs.iter();
                 runs.filter_map(move |it| Some(Event(index, Kind::Gap(&it.name, failure(it)?))))
             });
-        let changes = self
-            .environment_changes()
-            .into_iter()
-            .filter(|it| !self.is_routine(it.1.len()));
-        let changes = changes.flat_map(|(key, all)| {
-            all.into_iter().map(move |(index, before, after)| {
-                Event(
-                    index,
-                    Kind::Environment(format!("{key} changed from {before} to {after}")),
-                )
-            })
-        });
+        let changes = self.environment_changes.iter();
+        let changes = changes.map(|(index, text)| Event(*index, Kind::Environment(text)));
         let all = itertools::chain!(shifts, gaps, changes).filter(|it| it.0 < self.commits.len());
         all.sorted_by_key(|it| it.0).collect()
     }
@@ -168,7 +146,7 @@ impl<'a> SeriesHistory<'a> {
                 Flag::shift(index - shown.start, label, Some(tone))
             }
             Kind::Gap(run, cause) => Flag::gap(index - shown.start, format!("{run}: {cause}")),
-            Kind::Environment(text) => Flag::environment(index - shown.start, text),
+            Kind::Environment(text) => Flag::environment(index - shown.start, text.to_owned()),
         });
         HistoryChart {
             unit: &self.series.unit,
@@ -209,11 +187,7 @@ impl<'a> SeriesHistory<'a> {
                         @let what = shift.crept_until.map_or("Shift", |_| "Creep, beginning here");
                         @let text = format!("{what}: {}", change(shift.before, shift.after));
                         (Badge::new(&state, tone)) " "
-                        @if let Some(alert) = alert {
-                            (alert_link(alert, &text))
-                            @if let Some(blame) = blame(alert) { ", " (blame) }
-                            @if let Some(note) = &alert.note { " " q { (safe_line(note)) } }
-                        } @else { (text) }
+                        @if let Some(it) = alert { (link_with_outcome(it, &text)) } @else { (text) }
                     }
                     Kind::Gap(run, cause) => {
                         (Badge::new("Gap", Tone::Bad)) " " (run_link(self.sources, scope, run)) ": " (cause)
@@ -230,11 +204,7 @@ impl<'a> SeriesHistory<'a> {
 
     /// Which parts of the environment change too often to be marked.
     pub(super) fn routine_changes(&self) -> Option<String> {
-        let routine = self
-            .environment_changes()
-            .into_iter()
-            .filter(|it| self.is_routine(it.1.len()));
-        let names = routine.map(|it| it.0).join(", ");
+        let names = self.routine.iter().join(", ");
         (!names.is_empty())
             .then(|| format!("These change at many commits, and are not marked: {names}."))
     }
@@ -285,6 +255,35 @@ impl<'a> SeriesHistory<'a> {
             }
         }
     }
+}
+
+/// The changes that are events, and the parts of the environment whose changes are not.
+fn environment_changes(
+    commits: &[(&Commit, Option<Point>)],
+) -> (Vec<(usize, String)>, Vec<EnvironmentKey>) {
+    let (mut last, mut changes) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+    for (index, (_, point)) in commits.iter().enumerate() {
+        for (key, after) in point.iter().flat_map(|it| &it.environment) {
+            if let Some(before) = last.insert(key, after).filter(|it| *it != after) {
+                changes
+                    .entry(*key)
+                    .or_default()
+                    .push((index, before, after));
+            }
+        }
+    }
+    let (mut events, mut routine) = (Vec::new(), Vec::new());
+    for (key, all) in changes {
+        if all.len() > FEW_CHANGES && all.len() as f64 > MAX_SHARE_OF_CHANGES * commits.len() as f64
+        {
+            routine.push(key);
+        } else {
+            let text =
+                |(index, before, after)| (index, format!("{key} changed from {before} to {after}"));
+            events.extend(all.into_iter().map(text));
+        }
+    }
+    (events, routine)
 }
 
 /// The lowest sample, the median and the highest.

@@ -22,7 +22,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::{HeaderName, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::map_response;
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::{MethodRouter, get};
+use axum::routing::get;
 use benchfold_report::{Format, Secrets};
 use benchfold_text::safe_line;
 use maud::{Markup, html};
@@ -39,6 +39,17 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; scr
 /// After this, the front page shows the log without the store.
 const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 
+const LOG_PAGES: [(&str, Section, Content); 7] = [
+    ("scenarios", Section::Scenarios, scenarios::all),
+    ("scenario", Section::Scenarios, scenarios::one),
+    ("run", Section::Scenarios, run::page),
+    ("profiles", Section::Profiles, profiles::all),
+    ("profile", Section::Profiles, profiles::one),
+    ("events", Section::Events, events::log),
+    ("object", Section::Events, events::object),
+];
+
+type Content = fn(&PageContext) -> Option<Page>;
 type ParsedQuery = Result<Query<PageQuery>, QueryRejection>;
 
 #[derive(Clone)]
@@ -58,26 +69,13 @@ pub fn routes<S>(site: Option<Arc<Site>>, store: Option<ServedStore>) -> Router<
     let site = site.unwrap_or_else(Site::empty);
     let mut router = Router::new().route("/", get(front_page));
     if sources.has_log() {
+        for (path, section, content) in LOG_PAGES {
+            let show = async move |State(shared): State<Shared>, query| {
+                shared.show_log((path, section), query, content).await
+            };
+            router = router.route(&format!("/{path}"), get(show));
+        }
         router = router
-            .route(
-                "/scenarios",
-                page("scenarios", Section::Scenarios, scenarios::all),
-            )
-            .route(
-                "/scenario",
-                page("scenario", Section::Scenarios, scenarios::one),
-            )
-            .route("/run", page("run", Section::Scenarios, run::page))
-            .route(
-                "/profiles",
-                page("profiles", Section::Profiles, profiles::all),
-            )
-            .route(
-                "/profile",
-                page("profile", Section::Profiles, profiles::one),
-            )
-            .route("/events", page("events", Section::Events, events::log))
-            .route("/object", page("object", Section::Events, events::object))
             .route("/report.{extension}", get(download))
             .route("/end", get(end));
     }
@@ -155,16 +153,6 @@ impl Shared {
         });
         show.await
     }
-}
-
-fn page(
-    path: &'static str,
-    section: Section,
-    content: fn(&PageContext) -> Option<Page>,
-) -> MethodRouter<Shared> {
-    get(async move |State(shared): State<Shared>, query| {
-        shared.show_log((path, section), query, content).await
-    })
 }
 
 /// What needs attention in the store, and then the log's Scenarios. The store has no past to travel to.

@@ -17,6 +17,7 @@ use crate::data::bisection::Bisection;
 use crate::data::results::{Row, StepResults, label, leading, most_important_first, result_label};
 use crate::data::view::{Columns, Statistic};
 use crate::plot::{self, Bound, Estimate, LineChart, Marker, Series, figure, gallery};
+use crate::values::groups::group_by;
 use crate::values::parameters::text;
 use crate::values::quantity::{Quantity, percent};
 
@@ -153,16 +154,18 @@ fn sweep<'a>(axis: &Axis, rows: &[Row<'a>], statistic: Statistic) -> Vec<Series<
         cell.0.remove(&axis.name);
         cell
     };
-    let mut groups = group_by(rows, |it| label(&others(it), None));
+    let mut groups = group_by(rows.iter().copied(), |it| label(&others(it), None));
     let name = |row: &Row| label(&others(row), row.result.build.as_deref());
     let names = Vec::from_iter(rows.iter().map(name).unique());
     if names.len() > Marker::SERIES.len() {
         groups = most_important_first(groups.into_iter());
     }
-    let lines = groups.iter().flat_map(|rows| match group_by(rows, name) {
-        lines if lines.len() > Marker::SERIES.len() => most_important_first(lines.into_iter()),
-        lines => lines,
-    });
+    let lines = groups
+        .iter()
+        .flat_map(|rows| match group_by(rows.iter().copied(), name) {
+            lines if lines.len() > Marker::SERIES.len() => most_important_first(lines.into_iter()),
+            lines => lines,
+        });
     let places = BTreeMap::from_iter(axis.values.iter().map(ToString::to_string).zip(0..));
     let point = |row: &Row<'a>| {
         let value = row.result.parameters.0.get(&axis.name)?.to_string();
@@ -179,14 +182,6 @@ fn sweep<'a>(axis: &Axis, rows: &[Row<'a>], statistic: Statistic) -> Vec<Series<
         }
     }
     lines
-}
-
-/// In the order of their first rows.
-fn group_by<'a>(rows: &[Row<'a>], key: impl Fn(&Row) -> String) -> Vec<Vec<Row<'a>>> {
-    let mut groups = rows.iter().copied().into_group_map_by(|it| key(it));
-    rows.iter()
-        .filter_map(|it| groups.remove(&key(it)))
-        .collect()
 }
 
 /// As in ` (6 of 9 shown)`; empty if all fit.

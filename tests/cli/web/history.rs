@@ -259,6 +259,10 @@ fn every_series_is_found_by_its_name_scope_or_state() {
         browser.follow("get149/p99");
         browser.settle();
         browser.shows(&["In default · main · x86; lower is better", "152 1 sample"]);
+        browser.tab_to("#overlay button");
+        browser.type_text("\n");
+        browser.has_in_address("testbed=x86&branch=main&testbed=arm&");
+        browser.shows(&["x86 152 1 sample", "arm 102 1 sample"]);
 
         // Commits that have no dates, a value that is always zero, and names that are long or markup.
         for name in [&*long, "=<img"] {
@@ -340,5 +344,29 @@ fn a_spike_creep_a_change_from_zero_and_an_improvement_are_shown_as_they_are() {
         browser.follow("Compare with the latest commit");
         browser.settle();
         browser.shows(&["Commit c99"]);
+    });
+}
+
+#[test]
+fn an_alert_names_what_changed_in_the_environment_and_a_plot_passes_over_what_always_does() {
+    let sandbox = Sandbox::new();
+    let spec = json!({"parameters": {"qps": 0}, "steps": [measuring("load", r#"echo '{"qps": {{ qps }}}'"#)]});
+    sandbox.write("test.json", manifest("Scenario", spec));
+    for at in 0..20 {
+        let qps = if at < 12 { 1000 } else { 700 } + at;
+        let run = format!("run test.json --store benchfold.db --commit c{at} --set qps={qps}");
+        sandbox.line(&run).exits(0);
+    }
+    let alert = sandbox.line("alerts -o json").json()["alerts"][0].take();
+    let change = &alert["environment"][0];
+    let [id, before, after] =
+        [&alert["id"], &change["before"], &change["after"]].map(|it| it.as_str().unwrap());
+    sandbox.on_both_sites(|browser, site| {
+        browser.open(&format!("{site}alert-{id}.html"));
+        browser.shows(&[&format!("spec {before} {after}")]);
+        browser.follow("load/qps");
+        browser.settle();
+        browser.shows(&["are not marked: spec."]);
+        assert!(!browser.text().contains("spec changed"));
     });
 }

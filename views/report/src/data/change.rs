@@ -75,3 +75,30 @@ pub(super) fn change_from_samples(
         noise: (found.noise.zip(found.detectable)).filter(|it| it.0 > 0.0 && !is_coarse),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_seconds_give_a_change_only_if_they_are_clearly_apart_and_not_zero() {
+        let duration = |seconds: f64| MetricResult {
+            metric: Metric::DURATION.to_owned(),
+            count: 3,
+            mean: seconds,
+            samples: vec![seconds; 3],
+            ..MetricResult::default()
+        };
+        for (base, head, has_change) in [
+            (0.0, 0.0, false),
+            (0.0, 3.0, false),
+            (4.0, 5.0, false),
+            (4.0, 6.0, true),
+            (4.1, 4.2, true),
+        ] {
+            let found =
+                change_from_samples(&duration(base), &duration(head), &ScenarioSpec::default());
+            assert_eq!(found.is_some(), has_change, "{base} s to {head} s");
+        }
+    }
+}

@@ -280,9 +280,14 @@ fn with_a_log_the_front_page_has_both_and_a_point_leads_to_its_runs_report() {
         return;
     };
     let sandbox = Sandbox::with_history();
+    // A bisection comes last in the log, and takes no trend away.
+    let bisect = "bisect test.json --candidates versions --metric qps --better higher --log log";
+    sandbox.line(bisect).exits(1);
     let ui = Ui::start_with(&sandbox, &["log", "--store=benchfold.db"]);
     browser.open(&ui.1);
     browser.shows(&["Needs attention", "Scenario Run Phase"]);
+    browser.open(&ui.1.replace("/?", "/scenario?id=default/test&"));
+    browser.shows(&["load qps over 5 Runs"]);
     browser.open(
         &ui.1
             .replace("/?", "/plot.html?suite=test&series=load/qps&at=c62&"),

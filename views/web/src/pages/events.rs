@@ -25,7 +25,7 @@ pub(super) fn log(context: &PageContext) -> Option<Page> {
             @let current = (Some(number) == position).then_some("true");
             tr.later[Some(number) > position] aria-current=[current] {
                 td.number { (record(number)) }
-                td { @if let Some(at) = it.at { (at.format("%T%.3f")) } }
+                td.name { @if let Some(at) = it.at { (at.format("%T%.3f")) } }
                 td.name { (safe_line(it.about)) }
                 td { (safe_line(it.text)) }
             }

@@ -67,8 +67,14 @@ impl ScenarioRuns<'_> {
     }
 }
 
+/// The `bisect` command's Runs have their Scenario's name, but no verdict and no results to follow.
+fn is_bisection(run: &Run) -> bool {
+    run.spec.get().is_ok_and(|it| it.scenario.bisect.is_some())
+}
+
 /// The report of the last Run that ended with results, or else of the last Run.
 fn last_measured(mut runs: Vec<Run>) -> Option<Report> {
+    runs.retain(|it| !is_bisection(it));
     let has_ended = |run: &Run| {
         let mut status = run.status.iter();
         status.any(|it| it.common.phase.is_final() && !it.summary.results.is_empty())
@@ -115,9 +121,8 @@ pub(super) fn list(context: &PageContext) -> Markup {
 /// holds the facts of its own Run alone.
 fn rows(context: &PageContext, (namespace, name): (&str, &str), group: &ScenarioRuns) -> Markup {
     let has_outcome = |it: &ObjectState| {
-        let is_bisection = |run: Run| run.spec.get().is_ok_and(|it| it.scenario.bisect.is_some());
         matches!(it.phase(), Phase::Succeeded | Phase::Failed)
-            && !it.run().is_some_and(is_bisection)
+            && !it.run().as_ref().is_some_and(is_bisection)
     };
     let latest = group.runs.len().checked_sub(1);
     let shown = group
@@ -177,7 +182,7 @@ pub(super) fn one(context: &PageContext) -> Option<Page> {
     let rows = html! {
         @for (object, run) in group.runs.iter().rev().zip(runs.iter().rev()) {
             tr {
-                td { (context.anchor(object.history)) }
+                td.name { (context.anchor(object.history)) }
                 td { (time(run.meta.created)) }
                 (status_cells(run))
                 td { @if let Some(status) = &run.status {

@@ -1,14 +1,15 @@
 //! Fetches what a report needs beyond its own Run: earlier Runs, Analyses and Profiles.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use benchfold_events::{Kind, Meta, Object, Run};
 use benchfold_kubernetes::Cluster;
+use benchfold_report::Report;
 use benchfold_report::history::MAX_EARLIER_RUNS;
-use benchfold_report::{Report, history_name, scenario_name};
-use benchfold_web::LogIndex;
+use benchfold_web::{LogIndex, LogState};
 
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
 use crate::source::RecordSource;
 
@@ -23,20 +24,23 @@ pub(crate) fn fetch_checks(flags: &ClusterFlags, report: &mut Report) {
     }
 }
 
-pub(crate) fn index_log(sources: &[PathBuf]) -> Result<LogIndex> {
-    let mut index = LogIndex::default();
-    for record in RecordSource::open(sources)?.records() {
-        index.add(&record?);
-    }
-    Ok(index)
+/// Calls `read` with the state at the end of a SOURCE.
+pub(crate) fn read_log<T>(sources: &[PathBuf], read: impl FnOnce(&LogState) -> T) -> Result<T> {
+    let source = RecordSource::open(sources)?;
+    let mut index = LogIndex::new(source.header.clone(), source.log_or_copy()?);
+    let answer = index.at(None, Duration::MAX, |state| {
+        state.caveat().map_or_else(|| Ok(read(state)), Err)
+    })?;
+    answer.map_err(Failure::failed)
 }
 
 pub(crate) fn history_from_log(folder: &Path, run: &Meta) -> Result<Vec<Run>> {
-    let index = index_log(&[folder.to_owned()])?;
-    let state = index.at(None);
-    let found = state.latest(|it| it.uid == run.uid);
-    let earlier = found.map(|it| state.earlier_runs(it.history, MAX_EARLIER_RUNS));
-    Ok(earlier.unwrap_or_default())
+    read_log(&[folder.to_owned()], |state| {
+        let found = state.latest(|it| it.uid == run.uid);
+        found.map_or(Vec::new(), |it| {
+            state.earlier_runs(it.summary, MAX_EARLIER_RUNS)
+        })
+    })
 }
 
 pub(crate) fn history_from_cluster(flags: &ClusterFlags, run: &Meta) -> Result<Vec<Run>> {
@@ -48,7 +52,7 @@ pub(crate) fn history_from_cluster(flags: &ClusterFlags, run: &Meta) -> Result<V
 pub(crate) fn runs_before(runs: Vec<Run>, run: &Meta) -> Vec<Run> {
     let earlier = runs.into_iter().take_while(|it| it.meta.uid != run.uid);
     let mut earlier = Vec::from_iter(earlier);
-    earlier.retain(|it| history_name(it) == scenario_name(run));
+    earlier.retain(|it| it.history_name() == run.scenario_name());
     earlier.split_off(earlier.len().saturating_sub(MAX_EARLIER_RUNS))
 }
 

@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use benchfold_core::{Entry, Log, LogError, Position};
+use benchfold_core::{Entry, Log, LogError, Position, Replay, Time, recap, records};
 use benchfold_events::{Event, Object, Outcome};
-use benchfold_files::{Files, Header, Record, WarningSink, records};
+use benchfold_files::{Files, Header, Record, WarningSink};
 use benchfold_local::TempFolder;
 use benchfold_log::{LogView, PostgresLog, SledLog};
-use benchfold_web::RemoteLog;
+use benchfold_machine::Controller;
+use benchfold_replay::Follower;
+use benchfold_web::{LogCopy, RemoteLog};
 
 use crate::failure::{Failure, Result};
 use crate::log_location::LogLocation;
@@ -153,13 +155,48 @@ impl RecordSource {
     /// With `follow`, a [live](Self::is_live) source goes on to yield each new record.
     pub(crate) fn read(&self, follow: bool) -> impl Iterator<Item = Result<Record>> {
         let records: Box<dyn Iterator<Item = _>> = match &self.reader {
-            Reader::Log(log) => Box::new(log_records(log)),
+            Reader::Log(log) => Box::new(log_records(log, Position::default())),
             Reader::Files(files) => Box::new(files.records().map(|record| Ok(record?))),
             Reader::Controller(remote) => {
                 Box::new(remote.records(follow).map(|record| Ok(record?)))
             }
         };
-        records.inspect(|record| self.note_trim(record))
+        records.inspect(|record| record.iter().for_each(|it| self.note_trim(it)))
+    }
+
+    /// The log itself, if the source has checkpoints that let a reader skip records.
+    pub(crate) fn log(&self) -> Result<Option<LogView>> {
+        let log = match &self.reader {
+            Reader::Log(log) if !self.header.is_recording() => Some(log.clone()),
+            Reader::Controller(remote) => remote.view()?,
+            _ => None,
+        };
+        (log.iter().flat_map(first_record)).for_each(|it| self.note_trim(&it));
+        Ok(log)
+    }
+
+    /// The log itself, or else a copy of the records.
+    pub(crate) fn log_or_copy(&self) -> Result<LogView> {
+        if let Some(log) = self.log()? {
+            return Ok(log);
+        }
+        let mut copy = LogCopy::default();
+        for record in self.records() {
+            copy.add(record?)?;
+        }
+        Ok(copy.view()?)
+    }
+
+    /// Gives `follower` at least the records that it needs. Returns the state at the end.
+    pub(crate) fn follow(&self, follower: &mut dyn Follower) -> Result<Replay<Controller>> {
+        if let Some(log) = self.log()? {
+            return Ok(benchfold_replay::follow(&log, follower)?);
+        }
+        let mut replay = Replay::default();
+        for record in self.records() {
+            follower.read(&record?, &mut replay);
+        }
+        Ok(replay)
     }
 
     /// Whether anything had to be skipped in the records read so far.
@@ -181,31 +218,48 @@ impl RecordSource {
         matches!(self.reader, Reader::Controller(_))
     }
 
-    fn note_trim(&self, record: &Result<Record>) {
-        if let Ok(Record { at, entry, .. }) = record
-            && let Entry::Trimmed(trimmed) = entry
+    fn note_trim(&self, record: &Record) {
+        if let Some((start, at)) = history_start(record)
             && !self.has_noted_trim.replace(true)
         {
             output::note(format_args!(
-                "note: the log's history starts at record {}, after {}. Of the time before, it \
+                "note: the log's history starts at record {start}, after {}. Of the time before, it \
                  keeps the objects that were there, and finished Runs.",
-                trimmed.start,
                 at.format("%FT%TZ"),
             ));
         }
     }
 }
 
+/// Where and when a trimmed log's history starts, if `record` says so.
+pub(crate) fn history_start(record: &Record) -> Option<(Position, Time)> {
+    match &record.entry {
+        Entry::Trimmed(trimmed) => Some((trimmed.start, record.at)),
+        _ => None,
+    }
+}
+
+/// It tells whether the log was trimmed, without a read of the Runs that were kept.
+pub(crate) fn first_record(log: &LogView) -> Option<Record> {
+    let start = log.start();
+    let is_trimmed = start > Position::default();
+    is_trimmed
+        .then(|| {
+            recap(log, start)
+                .next()
+                .or_else(|| records(log, start).next())
+        })??
+        .ok()
+}
+
 /// The records of `log`. An error for a damaged record says how far the log can still be replayed.
-fn log_records(log: &LogView) -> impl Iterator<Item = Result<Record>> {
-    let mut last = None;
-    records(log, Position::default()).map(move |record| {
+pub(crate) fn log_records(log: &LogView, from: Position) -> impl Iterator<Item = Result<Record>> {
+    let mut last = from.0.checked_sub(1).map(Position);
+    records(log, from).map(move |record| {
         last = record.as_ref().map(|it: &Record| it.position).ok().or(last);
         record.map_err(|error| match (&error, last) {
             (LogError::Damaged(_), Some(last)) => Failure::failed(format!(
-                "{error}\nRecords {} to {last} are whole: `benchfold replay --until {last}` \
-                     reads them.",
-                log.start().min(last)
+                "{error}\n`benchfold replay --until {last}` reads the log up to there."
             )),
             _ => error.into(),
         })

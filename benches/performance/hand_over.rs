@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use crate::api::Api;
 use crate::fake_node::FakeNode;
 use crate::model::pod_template;
+use crate::release::binaries;
 use crate::scenario::{self, ScenarioShape, succeeded};
-use crate::table::Target::AtMost;
-use crate::table::print_row;
+use crate::table::{print_pair, print_row};
 use crate::test_cluster::TestCluster;
 
 const SERIAL_SHAPE: ScenarioShape = ScenarioShape {
@@ -26,20 +26,30 @@ const BUSY_SHAPE: ScenarioShape = ScenarioShape {
 const BARE_CREATES: usize = 300;
 
 pub(crate) async fn measure() {
-    let cluster = TestCluster::start().await;
+    let [ours, released] = binaries();
+    let before = {
+        let cluster = TestCluster::start(released).await;
+        let _controller = cluster.controller(released, &cluster.path("log")).await;
+        hand_overs(
+            &cluster.api,
+            &mut FakeNode::start(&cluster.api).await,
+            "quiet",
+        )
+        .await
+    };
+    let cluster = TestCluster::start(ours).await;
     let bare = percentile(bare_creates(&cluster.api).await, 50);
-    let _controller = cluster.controller(&cluster.path("log")).await;
+    let _controller = cluster.controller(ours, &cluster.path("log")).await;
     let mut node = FakeNode::start(&cluster.api).await;
-    let times = hand_overs(&cluster.api, &mut node, "quiet").await;
-    let (quiet, worst) = (percentile(times.clone(), 50), percentile(times, 99));
-    for (what, time, target) in [("median", quiet, 10.0), ("99th percentile", worst, 40.0)] {
-        print_row(
-            &format!("Hand-over between steps, {what}, in bare creates"),
-            time / bare,
-            AtMost(target),
-            format!("{time:.1} and {bare:.1} ms"),
-        );
-    }
+    let times = [hand_overs(&cluster.api, &mut node, "quiet").await, before];
+    let at = |percent| times.clone().map(|it| percentile(it, percent));
+    let note = format!("a bare create of a Job: {bare:.1}");
+    print_pair(
+        "From one step's end to the next one's Job, median, ms",
+        at(50),
+        note,
+    );
+    print_pair("The same, 99th percentile, ms", at(99), "");
 
     scenario::run(&cluster.api, &[BUSY_SHAPE.manifest("large")], |it| {
         it == "Running"
@@ -51,13 +61,9 @@ pub(crate) async fn measure() {
         .send(Method::GET, "scenarios/large", &Value::Null);
     assert_eq!(large.await["status"]["phase"], "Running");
     print_row(
-        "The same median beside a Run of 10,000, times the quiet one",
-        busy / quiet,
-        AtMost(3.0),
-        format!(
-            "{busy:.1} ms; the Run has {} jobs at once",
-            BUSY_SHAPE.parallelism
-        ),
+        "The median beside a Run of 10,000, ms",
+        busy,
+        format!("that Run has {} jobs at once", BUSY_SHAPE.parallelism),
     );
 }
 

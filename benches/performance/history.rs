@@ -1,27 +1,32 @@
-//! Measures memory, replay and restart with long logs, which the real runner and machine write on
+//! Measures memory, replay, pages and restart with long logs, which the real runner and machine write on
 //! the model cluster.
 
-use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use benchfold_core::{Log, Position, Record, Replay, Retention};
-use benchfold_files::records;
+use benchfold_core::{Checkpoint, Log, Position, Retention, Runner, records};
 use benchfold_log::SledLog;
 use benchfold_machine::Controller;
+use benchfold_web::{Listener, Server};
 use futures::StreamExt;
 use http::Method;
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::api::text;
+use crate::counts::record_bytes;
 use crate::model::ModelBackend;
-use crate::process::{memory_mib, output};
+use crate::process::{BINARY, median_seconds, memory_mib, output};
+use crate::release::binaries;
 use crate::scenario::{self, ScenarioShape};
-use crate::table::Target::{AtLeast, AtMost};
-use crate::table::print_row;
+use crate::table::{print_pair, print_row};
 use crate::test_cluster::TestCluster;
+use crate::time_travel::{self, first_page, first_page_of};
 
+/// As many records of format 1 as fill one of its segments.
+const FORMAT_1_SEGMENT_RECORDS: usize = 9_500;
+const TRIMS: usize = 5;
 const MILLION: u64 = 1_000_000;
 const KEEP_ALL: Retention = Retention {
     max_bytes: 64 << 30,
@@ -29,7 +34,7 @@ const KEEP_ALL: Retention = Retention {
 };
 
 pub(crate) async fn measure() {
-    let cluster = TestCluster::start().await;
+    let cluster = TestCluster::start(BINARY).await;
     let system = cluster
         .api
         .send(Method::GET, "namespaces/kube-system", &Value::Null);
@@ -37,6 +42,11 @@ pub(crate) async fn measure() {
     let log = SledLog::open(&folder, text(&system["metadata"]["uid"])).unwrap();
     let mut backend = ModelBackend::new(50, 5);
     let mut runner = backend.start(log, KEEP_ALL);
+    let copy = |name: &str| {
+        let copy = cluster.path(name);
+        output(Command::new("cp").arg("-r").arg(&folder).arg(&copy));
+        copy
+    };
     // Grows the log to `end` records. Returns the peak memory meanwhile, and a copy of the log.
     let mut grow = |end: u64| {
         let mut highest = 0.0;
@@ -46,60 +56,122 @@ pub(crate) async fn measure() {
                 .unwrap()
                 .max(highest);
         }
-        let copy = cluster.path(&end.to_string());
-        output(Command::new("cp").arg("-r").arg(&folder).arg(&copy));
-        (highest, copy)
+        (highest, copy(&end.to_string()))
     };
     let ((early, short), (late, long)) = (grow(MILLION), grow(10 * MILLION));
     print_row(
         "Memory over ten million records of churn, times that over the first million",
         late / early,
-        AtMost(1.2),
         format!("{early:.0} and {late:.0} MiB, on the model cluster"),
     );
-    replay(&short);
+    let released = cluster.path("format-1");
+    copy_in_format_1(&short, &released);
+    replay(&short, &released);
+    time_travel::measure(&short, &released, &long);
+
+    let (after_trim, is_whole) =
+        pages_while_trimming(runner.retaining(Retention::default()), &mut backend);
+    let now = first_page_of(&cluster, BINARY, &copy("full")).await;
+    let before = first_page_of(&cluster, binaries()[1], &released).await;
+    let wholeness = |is_whole| {
+        if is_whole {
+            ""
+        } else {
+            "; the oldest deleted Runs follow"
+        }
+    };
+    let note = format!(
+        "{} and {} answers of 503; 0.1.0's log has only a million records{}",
+        now.1,
+        before.1,
+        wholeness(now.2)
+    );
+    print_pair(
+        "A controller's first page, with a full log, s",
+        [now.0, before.0],
+        note,
+    );
+    let note = format!("the slowest of {TRIMS}{}", wholeness(is_whole));
+    print_row("Its next page after a trimming, s", after_trim, note);
+
     let relist = first_action(&cluster, &cluster.path("empty"), "none").await;
-    for (history, log) in [("one", short), ("ten", long)] {
-        let seconds = first_action(&cluster, &log, history).await;
-        print_row(
-            &format!("Restart to first action at {history} million records, less the relist, s"),
-            seconds - relist,
-            AtMost(1.0),
-            format!("{seconds:.2} s, and {relist:.2} s with an empty log"),
+    let one = first_action(&cluster, &short, "one").await;
+    print_row(
+        "Restart to first action at ten million records, s",
+        first_action(&cluster, &long, "ten").await,
+        format!("{one:.2} at one million, and {relist:.2} with an empty log"),
+    );
+}
+
+/// The same records as the release stores them.
+fn copy_in_format_1(from: &Path, to: &Path) {
+    let from = SledLog::read(from).unwrap();
+    let mut to = SledLog::open(to, from.world()).unwrap();
+    let all = records::<Controller>(&from, Position(0)).map(Result::unwrap);
+    for segment in &all.chunks(FORMAT_1_SEGMENT_RECORDS) {
+        let (times, encoded): (Vec<_>, Vec<_>) =
+            segment.map(|it| (it.at, it.encode().unwrap())).unzip();
+        to.append(&encoded).unwrap();
+        let at = times[times.len() - 1];
+        to.checkpoint(&Checkpoint {
+            at,
+            ..Checkpoint::default()
+        })
+        .unwrap();
+    }
+}
+
+fn replay(ours: &Path, released: &Path) {
+    let logs = [ours, released].map(|it| SledLog::read(it).unwrap());
+    let count = logs[0].end().0 as f64;
+    print_pair(
+        "Bytes a record, before compression",
+        logs.map(|it| record_bytes(&it) / count),
+        "",
+    );
+    let time = |binary, log, flags: &[&str]| {
+        median_seconds(3, Command::new(binary).arg("replay").arg(log).args(flags))
+    };
+    for flag in ["--all", "--verify"] {
+        let rates = [(BINARY, ours), (binaries()[1], released)]
+            .map(|(binary, log)| count / time(binary, log, &[flag]) / 1e3);
+        let note = format!(
+            "{:.1} times; {:.0} with the log of 0.1.0",
+            rates[0] / rates[1],
+            count / time(BINARY, released, &[flag]) / 1e3
+        );
+        print_pair(
+            &format!("`replay {flag}` of a million records, thousands a second"),
+            rates,
+            note,
         );
     }
 }
 
-fn replay(folder: &Path) {
-    let log = SledLog::read(folder).unwrap();
-    let rate = |take: fn(&mut Replay<Controller>, &Record<Controller>)| {
-        let mut rates = [(); 3].map(|()| {
-            let (began, mut replay) = (Instant::now(), Replay::default());
-            records(&log, Position(0)).for_each(|record| take(&mut replay, &record.unwrap()));
-            log.end().0 as f64 / began.elapsed().as_secs_f64()
-        });
-        rates.sort_by(f64::total_cmp);
-        rates[1]
+/// Trims the log to its limit while it is served. Returns the seconds of the slowest first page
+/// after a trimming, and whether each had all that was deleted.
+fn pages_while_trimming(
+    mut runner: Runner<Controller, SledLog>,
+    backend: &mut ModelBackend,
+) -> (f64, bool) {
+    let listener = Listener::bind("127.0.0.1:0".parse().unwrap(), &[], None).unwrap();
+    let url = listener.url();
+    let server = Server::start(listener, runner.log().view(), None).unwrap();
+    let mut page_after_trim = || {
+        let start = runner.log().start();
+        while runner.log().start() == start {
+            backend.round(&mut runner);
+        }
+        server.publish(runner.log().view());
+        let (seconds, refusals, is_whole) = first_page(&url);
+        assert_eq!(refusals, 0);
+        (seconds, is_whole)
     };
-    let decoded = rate(|_, record| _ = black_box(record));
-    let folded = rate(Replay::fold);
-    let verified = rate(|replay, record| replay.verify(record).unwrap());
-    print_row(
-        "Replay of a million records, % of scanning and decoding them",
-        folded / decoded * 100.0,
-        AtLeast(50.0),
-        format!("{:.0},000 a second are decoded", decoded / 1000.0),
-    );
-    let each = crate::counts::record_bytes(&log) / log.end().0 as f64;
-    print_row(
-        "The same, thousand records a second",
-        folded / 1000.0,
-        AtLeast(500.0),
-        format!(
-            "{each:.0} bytes each; {:.0} with `--verify`",
-            verified / 1000.0
-        ),
-    );
+    let pages = Vec::from_iter((0..TRIMS).map(|_| page_after_trim()));
+    (
+        pages.iter().map(|it| it.0).fold(0.0, f64::max),
+        pages.iter().all(|it| it.1),
+    )
 }
 
 /// The seconds from a controller's start until a Scenario that was waiting for it has a status.
@@ -111,7 +183,7 @@ async fn first_action(cluster: &TestCluster, log: &Path, name: &str) -> f64 {
     };
     scenario::run(&cluster.api, &[shape.manifest(name)], |_| true).await;
     let mut changes = cluster.api.watch("scenarios").await;
-    let (began, _controller) = (Instant::now(), cluster.start_controller(log));
+    let (began, _controller) = (Instant::now(), cluster.start_controller(BINARY, log));
     loop {
         let (_, scenario) = changes.next().await.unwrap();
         if scenario["metadata"]["name"] == name && scenario["status"].is_object() {

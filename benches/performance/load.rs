@@ -7,12 +7,36 @@ use benchfold_log::SledLog;
 use crate::bare_client::RecordedWrites;
 use crate::counts::{record_bytes, status_bytes};
 use crate::fake_node::FakeNode;
+use crate::release::binaries;
 use crate::scenario::{self, ScenarioShape, succeeded};
-use crate::table::Target::{self, AtLeast, AtMost};
-use crate::table::print_row;
+use crate::table::{print_pair, print_row};
 use crate::test_cluster::TestCluster;
 
 pub(crate) async fn many_scenarios() {
+    let [ours, released] = binaries();
+    let both = [throughput(ours).await, throughput(released).await];
+    let [now, before] = both
+        .each_ref()
+        .map(|it| format!("{:.1} of {:.1}", it.rate, it.bare_rate));
+    print_pair(
+        "Jobs a second with 200 Scenarios at once, % of a bare client",
+        both.each_ref().map(|it| it.rate / it.bare_rate * 100.0),
+        format!("{now}, and {before}"),
+    );
+    print_pair(
+        "Processor time for each of those jobs, ms",
+        both.map(|it| it.cpu_ms),
+        "",
+    );
+}
+
+struct Throughput {
+    rate: f64,
+    bare_rate: f64,
+    cpu_ms: f64,
+}
+
+async fn throughput(binary: &str) -> Throughput {
     let shape = ScenarioShape {
         steps: 5,
         repetitions: 1,
@@ -21,100 +45,106 @@ pub(crate) async fn many_scenarios() {
     let scenarios = Vec::from_iter((0..200).map(|n| shape.manifest(&format!("s{n}"))));
     let jobs = scenarios.len() * shape.steps;
 
-    let cluster = TestCluster::start().await;
-    let controller = cluster.controller(&cluster.path("log")).await;
+    let cluster = TestCluster::start(binary).await;
+    let controller = cluster.controller(binary, &cluster.path("log")).await;
     let (mut node, began) = (FakeNode::start(&cluster.api).await, Instant::now());
     scenario::run(&cluster.api, &scenarios, succeeded).await;
     node.ended_jobs(jobs).await;
-    let ours = jobs as f64 / began.elapsed().as_secs_f64();
-    let cpu = controller.cpu_seconds();
+    let rate = jobs as f64 / began.elapsed().as_secs_f64();
+    let cpu_ms = controller.cpu_seconds() * 1000.0 / jobs as f64;
     drop(controller);
 
     let log = SledLog::read(cluster.path("log")).unwrap();
     let recorded = RecordedWrites::from_log(&scenarios, &log);
     drop((node, cluster));
-    let cluster = TestCluster::start().await;
+    let cluster = TestCluster::start(binary).await;
     let (mut node, began) = (FakeNode::start(&cluster.api).await, Instant::now());
     recorded.replay(&cluster.api).await;
     node.ended_jobs(jobs).await;
-    let bare = jobs as f64 / began.elapsed().as_secs_f64();
+    let bare_rate = jobs as f64 / began.elapsed().as_secs_f64();
+    Throughput {
+        rate,
+        bare_rate,
+        cpu_ms,
+    }
+}
+
+pub(crate) async fn large_runs() {
+    let [ours, released] = binaries();
+    let both = [
+        large_run(ours, 1_000).await,
+        large_run(released, 1_000).await,
+    ];
+    let note = format!("{:.2} of them to its Job", both[0].job_writes);
+    print_pair(
+        "Writes for a BenchmarkJob, in a Run of 1,000",
+        both.each_ref().map(|it| it.writes),
+        note,
+    );
+    let rates = both.each_ref().map(|it| it.run_writes_per_second);
+    print_pair(
+        "Writes a second to its Run or Scenario",
+        rates,
+        "changes of phase included",
+    );
+
+    let (small, large) = (&both[0], &large_run(ours, 10_000).await);
+    let note = format!(
+        "a Run of 10,000; {:.1} before compression",
+        large.record_bytes / 1024e4
+    );
     print_row(
-        "Jobs a second with 200 Scenarios at once, % of a bare client",
-        ours / bare * 100.0,
-        AtLeast(80.0),
+        "Log on disk for a job, KiB",
+        large.disk_bytes / 1024e4,
+        note,
+    );
+    let ratio = |of: fn(&Costs) -> f64| of(large) / of(small);
+    print_row(
+        "Ten times the jobs in a Run, times the processor time",
+        ratio(|it| it.cpu_seconds),
         format!(
-            "{ours:.1} and {bare:.1} a second; {:.0} ms of processor a job",
-            cpu * 1000.0 / jobs as f64
+            "{:.1} times the log's bytes, and {:.1} times the statuses'",
+            ratio(|it| it.record_bytes),
+            ratio(|it| it.status_bytes)
         ),
     );
 }
 
-pub(crate) async fn large_runs() {
-    let (small, large) = (large_run(1_000).await, large_run(10_000).await);
-    let figures = [
-        ("processor time", "s"),
-        ("log bytes", "MB"),
-        ("status bytes", "MB"),
-    ];
-    for ((what, unit), (small, large)) in figures.into_iter().zip(small.into_iter().zip(large)) {
-        print_row(
-            &format!("Ten times the jobs in a Run, times the {what}"),
-            large / small,
-            AtMost(12.0),
-            format!("{small:.1} and {large:.1} {unit}"),
-        );
-    }
+struct Costs {
+    cpu_seconds: f64,
+    record_bytes: f64,
+    status_bytes: f64,
+    disk_bytes: f64,
+    /// For each BenchmarkJob: to it, its Job and its pod, and to its Job alone.
+    writes: f64,
+    job_writes: f64,
+    run_writes_per_second: f64,
 }
 
-/// Returns the CPU seconds, and the megabytes of records and of statuses.
-async fn large_run(jobs: usize) -> [f64; 3] {
+async fn large_run(binary: &str, jobs: usize) -> Costs {
     let shape = ScenarioShape {
         steps: 1,
         repetitions: jobs,
         parallelism: 16,
     };
-    let cluster = TestCluster::start().await;
-    let controller = cluster.controller(&cluster.path("log")).await;
+    let cluster = TestCluster::start(binary).await;
+    let controller = cluster.controller(binary, &cluster.path("log")).await;
     let (_node, began) = (FakeNode::start(&cluster.api).await, Instant::now());
     scenario::run(&cluster.api, &[shape.manifest("large")], succeeded).await;
-    let (seconds, cpu) = (began.elapsed().as_secs_f64(), controller.cpu_seconds());
+    let (seconds, cpu_seconds) = (began.elapsed().as_secs_f64(), controller.cpu_seconds());
     drop(controller);
-    let log = SledLog::read(cluster.path("log")).unwrap();
-    if jobs == 1_000 {
-        count_writes(&cluster, jobs as f64, seconds);
-    } else {
-        let (each, raw) = (
-            log.bytes() as f64 / jobs as f64,
-            record_bytes(&log) / jobs as f64,
-        );
-        let note = format!("a Run of 10,000; {:.0} before compression", raw / 1024.0);
-        print_row(
-            "Log on disk for a job, KiB",
-            each / 1024.0,
-            AtMost(4.0),
-            note,
-        );
-    }
-    [cpu, record_bytes(&log) / 1e6, status_bytes(&log) / 1e6]
-}
-
-fn count_writes(cluster: &TestCluster, jobs: f64, seconds: f64) {
-    let writes = cluster.writes();
+    let (log, writes) = (
+        SledLog::read(cluster.path("log")).unwrap(),
+        cluster.writes(),
+    );
     let count = |resource| writes.iter().filter(|it| *it == resource).count() as f64;
-    let (ours, theirs) = (count("benchmarkjobs") / jobs, count("jobs") / jobs);
-    print_row(
-        "Writes for a BenchmarkJob, in a Run of 1,000",
-        ours + theirs + count("pods") / jobs,
-        AtMost(5.0),
-        format!("{ours:.2} to it, and {theirs:.2} to its Job"),
-    );
-    let (run, scenario) = (count("runs"), count("scenarios"));
-    let note = format!("{run} and {scenario} in {seconds:.0} s, changes of phase included");
-    let rate = run.max(scenario) / seconds;
-    print_row(
-        "Writes a second to its Run or Scenario",
-        rate,
-        Target::None,
-        note,
-    );
+    Costs {
+        cpu_seconds,
+        record_bytes: record_bytes(&log),
+        status_bytes: status_bytes(&log),
+        disk_bytes: log.bytes() as f64,
+        writes: (count("benchmarkjobs") + count("jobs") + count("pods")) / jobs as f64,
+        job_writes: count("jobs") / jobs as f64,
+        run_writes_per_second: count("runs").max(count("scenarios")) / seconds,
+    }
 }

@@ -1,4 +1,4 @@
-//! Measures each figure of `docs/performance.md` beside its baseline, and prints the table.
+//! Measures each figure of `docs/performance.md` beside its baseline or the release, and prints the table.
 //!
 //! `cargo bench --bench performance [-- PART…]`. It needs what the cluster tests need, and jq.
 
@@ -14,10 +14,12 @@ mod model;
 mod pages;
 mod process;
 mod recording;
+mod release;
 mod scenario;
 mod store;
 mod table;
 mod test_cluster;
+mod time_travel;
 
 use std::process::ExitCode;
 

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use crate::fake_node::FakeNode;
 use crate::model::pod_template;
-use crate::table::Target::AtMost;
-use crate::table::print_row;
+use crate::release::binaries;
+use crate::table::{print_pair, print_row};
 use crate::test_cluster::TestCluster;
 
 const JOBS: usize = 10_000;
@@ -17,43 +17,52 @@ const MAX_RUNNING: usize = 200;
 const IDLE_TIME: Duration = Duration::from_secs(60);
 
 pub(crate) async fn measure() {
-    let cluster = TestCluster::start().await;
-    let manager = cluster.controller_manager_mib().await;
-    let controller = cluster.controller(&cluster.path("log")).await;
-    let note = format!("kube-controller-manager: {manager:.0}");
-    let idle = controller.resident_mib();
-    print_row("Memory when idle, MiB", idle, AtMost(25.0), note);
+    let [ours, released] = binaries();
+    let cluster = TestCluster::start(ours).await;
+    let (log, old_log) = (cluster.path("log"), cluster.path("old-log"));
+    let note = format!(
+        "kube-controller-manager: {:.0}",
+        cluster.controller_manager_mib().await
+    );
+    let before = cluster.controller(released, &old_log).await.resident_mib();
+    let controller = cluster.controller(ours, &log).await;
+    print_pair(
+        "Memory when idle, with no store, MiB",
+        [controller.resident_mib(), before],
+        note,
+    );
 
     run_standalone_jobs(&cluster).await;
     let writes = || cluster.writes().iter().filter(|it| *it != "leases").count();
     let (written, used) = (writes(), controller.cpu_seconds());
     tokio::time::sleep(IDLE_TIME).await;
     let percent = (controller.cpu_seconds() - used) / IDLE_TIME.as_secs_f64() * 100.0;
-    let note = "a minute, with 10,000 BenchmarkJobs";
-    print_row("Processor at rest, % of a core", percent, AtMost(0.1), note);
-    let at_rest = (writes() - written) as f64;
-    print_row(
-        "Writes at rest, but for the Lease",
-        at_rest,
-        AtMost(0.0),
-        note,
+    let note = format!(
+        "a minute, with 10,000 BenchmarkJobs; {} writes but for the Lease",
+        writes() - written
     );
+    print_row("Processor at rest, % of a core", percent, note);
 
     let (resident, peak) = (controller.resident_mib(), controller.peak_mib().unwrap());
     drop(controller);
-    let again = cluster
-        .controller(&cluster.path("log"))
-        .await
-        .resident_mib();
     let manager = cluster.controller_manager_mib().await;
+    let note = format!("at most {peak:.0}; kube-controller-manager: {manager:.0}");
     print_row(
         "Memory with 10,000 BenchmarkJobs, Jobs and pods, MiB",
         resident,
-        AtMost(100.0),
-        format!(
-            "at most {peak:.0}; {again:.0} after a restart; kube-controller-manager: {manager:.0}"
-        ),
+        note,
     );
+
+    let restart = async |binary, log| {
+        let controller = cluster.controller(binary, log).await;
+        (controller.resident_mib(), controller.peak_mib().unwrap())
+    };
+    let (now, peak) = restart(ours, &log).await;
+    // The release's first start only gives its log the objects.
+    restart(released, &old_log).await;
+    let (before, old_peak) = restart(released, &old_log).await;
+    let note = format!("at most {peak:.0} and {old_peak:.0}");
+    print_pair("The same just after a restart, MiB", [now, before], note);
 }
 
 /// A Run would delete most of its Jobs and pods. Those of a standalone BenchmarkJob stay.

@@ -63,13 +63,18 @@ impl ModelBackend {
         Runner::open(log, self.now).unwrap().retaining(retention)
     }
 
-    /// Runs every Scenario once.
-    pub(crate) fn round(&mut self, runner: &mut Runner<Controller, impl Log>) {
+    /// Asks every Scenario for a Run. Their first needs no asking.
+    pub(crate) fn rerun(&mut self) {
         for scenario in self.scenarios.iter().filter(|_| self.rounds > 0) {
             self.cluster
                 .annotate(*scenario, keys::RERUN, &self.rounds.to_string());
         }
         self.rounds += 1;
+    }
+
+    /// Runs every Scenario once.
+    pub(crate) fn round(&mut self, runner: &mut Runner<Controller, impl Log>) {
+        self.rerun();
         while runner.turn(self).unwrap().is_some() {}
     }
 }

@@ -1,6 +1,7 @@
 //! A child process, with its CPU time and memory from `/proc`.
 
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
+use std::time::Instant;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -50,8 +51,30 @@ pub(crate) fn memory_mib(pid: u32, field: &str) -> Option<f64> {
 
 /// Runs a command, which must succeed, and returns its standard output.
 pub(crate) fn output(command: &mut Command) -> String {
-    let output = command.stderr(std::process::Stdio::inherit()).output();
+    let output = command.stderr(Stdio::inherit()).output();
     let output = output.unwrap();
     assert!(output.status.success(), "{command:?} failed");
     String::from_utf8(output.stdout).unwrap()
+}
+
+/// The median seconds that `work` takes.
+pub(crate) fn median(tries: usize, mut work: impl FnMut()) -> f64 {
+    let mut times = Vec::from_iter((0..tries).map(|_| {
+        let began = Instant::now();
+        work();
+        began.elapsed().as_secs_f64()
+    }));
+    times.sort_by(f64::total_cmp);
+    times[tries / 2]
+}
+
+/// The same for a command. It must end with 0, or with 4 for a log of another logic.
+pub(crate) fn median_seconds(tries: usize, command: &mut Command) -> f64 {
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    median(tries, || {
+        assert!(
+            matches!(command.status().unwrap().code(), Some(0 | 4)),
+            "{command:?} failed"
+        )
+    })
 }

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::process::{BINARY, Process};
-use crate::table::Target::AtLeast;
 use crate::table::print_row;
 
 const BYTES: usize = 1_000_000_000;
@@ -36,7 +35,6 @@ pub(crate) fn measure() {
     print_row(
         "Replay of a 1 GB recording, times as fast as `jq -c .type`",
         jq / ours,
-        AtLeast(1.0),
         format!("{ours:.1} and {jq:.1} s; at most {peak:.0} MiB"),
     );
 }

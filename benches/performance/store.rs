@@ -12,9 +12,12 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 use crate::process::{BINARY, Process, output};
-use crate::table::{Target, print_row};
+use crate::table::{print_row, rounded};
 
 const SERIES: usize = 5000;
+/// The commits of the two histories.
+const SHORT: usize = 200;
+const LONG: usize = 2000;
 /// The commits that are added one at a time.
 const ADDED: usize = 9;
 const POSTGRES_ROWS: i64 = 1_000_000;
@@ -22,18 +25,9 @@ const BARE_TABLE: &str = "CREATE TABLE bare (series BIGINT, time BIGINT, value D
 
 pub(crate) fn measure() {
     let folder = tempfile::tempdir_in("/tmp").unwrap();
-    for commits in [200, 2000] {
-        let bare = folder.path().join(format!("bare-{commits}.db"));
-        let bare = bare_sqlite_rate(&bare, (SERIES * commits) as i64);
-        let store = folder.path().join(format!("{commits}.db"));
-        measure_store(
-            "SQLite",
-            store.to_str().unwrap(),
-            folder.path(),
-            commits,
-            bare,
-        );
-    }
+    let bare = bare_sqlite_rate(&folder.path().join("bare.db"), (SERIES * LONG) as i64);
+    let file = |commits| format!("{}/{commits}.db", folder.path().display());
+    compare("SQLite", file, folder.path(), bare);
     let server = tempfile::tempdir_in("/tmp").unwrap();
     let control = |verb| output(Command::new("tests/postgres").arg(verb).arg(server.path()));
     output(Command::new("tests/postgres").arg("install"));
@@ -43,17 +37,47 @@ pub(crate) fn measure() {
         .find_map(|it| it.strip_prefix("BENCHFOLD_TEST_POSTGRES="))
         .unwrap();
     let measured = std::panic::catch_unwind(|| {
-        let bare = bare_postgres_rate(url);
-        for commits in [200, 2000] {
-            let url = format!("{url}?options=-csearch_path%3Dof{commits}");
-            measure_store("PostgreSQL", &url, folder.path(), commits, bare);
-        }
+        let schema = |commits| format!("{url}?options=-csearch_path%3Dof{commits}");
+        compare("PostgreSQL", schema, folder.path(), bare_postgres_rate(url));
     });
     control("crash");
     measured.unwrap();
 }
 
-fn measure_store(kind: &str, store: &str, folder: &Path, commits: usize, bare_rate: f64) {
+struct Figures {
+    add_seconds: f64,
+    show_ms: f64,
+    page_seconds: f64,
+    import_rate: f64,
+    peak_mib: f64,
+}
+
+fn compare(kind: &str, store: impl Fn(usize) -> String, folder: &Path, bare_rate: f64) {
+    let [short, long] =
+        [SHORT, LONG].map(|commits| measure_store(&store(commits), folder, commits));
+    let row = |what: &str, of: fn(&Figures) -> f64| {
+        print_row(
+            &format!("{kind}: {what}"),
+            of(&long),
+            format!("{} with {SHORT} commits", rounded(of(&short))),
+        );
+    };
+    row("adding a commit with its alerts, s", |it| it.add_seconds);
+    row("showing a series, ms", |it| it.show_ms);
+    row("serving the slowest page, s", |it| it.page_seconds);
+    let note = format!(
+        "bare inserts: {:.0}; {:.0} MiB at most",
+        bare_rate / 1e3,
+        long.peak_mib
+    );
+    print_row(
+        &format!("{kind}: import, thousand values a second"),
+        long.import_rate / 1e3,
+        note,
+    );
+}
+
+fn measure_store(store: &str, folder: &Path, commits: usize) -> Figures {
     let (file, mut peak_mib) = (folder.join("values.csv"), 0.0_f64);
     let mut timed = |words: &[&str]| {
         let mut command = Command::new(BINARY);
@@ -102,44 +126,13 @@ fn measure_store(kind: &str, store: &str, folder: &Path, commits: usize, bare_ra
         .iter()
         .find(|it| it["firstBad"] == format!("c{commits}"));
     let newest = newest.expect("the last shift has an alert");
-    let moved = newest["series"].as_array().unwrap().len();
-
-    let what = format!("{kind}, {SERIES} series of {commits} commits:");
-    let note = format!(
-        "the slowest of {ADDED} took {:.2} s; their alert has {moved} series, and {} are open",
-        adds[ADDED - 1],
-        alerts.len()
-    );
-    print_row(
-        &format!("{what} adding a commit, s"),
-        adds[ADDED / 2],
-        Target::AtMost(2.0),
-        note,
-    );
-    print_row(
-        &format!("{what} showing a series, ms"),
-        shows[4] * 1e3,
-        Target::AtMost(50.0),
-        "",
-    );
-    crate::pages::measure(&what, store, newest["id"].as_str().unwrap());
-    let note = format!(
-        "{:.0} and {:.0} thousand values a second",
-        rate / 1e3,
-        bare_rate / 1e3
-    );
-    print_row(
-        &format!("{what} import, share of bare inserts' rate"),
-        rate / bare_rate,
-        Target::AtLeast(0.33),
-        note,
-    );
-    print_row(
-        &format!("{what} peak memory, MiB"),
+    Figures {
+        add_seconds: adds[ADDED / 2],
+        show_ms: shows[4] * 1e3,
+        page_seconds: crate::pages::slowest_page(store, newest["id"].as_str().unwrap()),
+        import_rate: rate,
         peak_mib,
-        Target::AtMost(200.0),
-        "",
-    );
+    }
 }
 
 /// A wide CSV with noise of 1.7%. A tenth of the series step up by 20% in the middle of the

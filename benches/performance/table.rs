@@ -2,24 +2,22 @@
 
 use std::fmt::Display;
 
-pub(crate) enum Target {
-    AtMost(f64),
-    AtLeast(f64),
-    /// The figure is only shown to explain another.
-    None,
-}
-
 pub(crate) fn print_heading() {
-    println!("| Figure | Measured | Target | Met | Beside it |\n|---|--:|---|---|---|");
+    println!("| Figure | Now | 0.1.0 | Beside it |\n|---|--:|--:|---|");
 }
 
-pub(crate) fn print_row(figure: &str, value: f64, target: Target, note: impl Display) {
-    let answer = |is_met| if is_met { "yes" } else { "**no**" };
-    let (target, met) = match target {
-        Target::AtMost(limit) => (format!("≤ {limit}"), answer(value <= limit)),
-        Target::AtLeast(limit) => (format!("≥ {limit}"), answer(value >= limit)),
-        Target::None => (String::new(), ""),
-    };
-    let decimals = if value < 10.0 { 2 } else { 0 };
-    println!("| {figure} | {value:.decimals$} | {target} | {met} | {note} |");
+/// A figure that only this build is measured for.
+pub(crate) fn print_row(figure: &str, value: f64, note: impl Display) {
+    println!("| {figure} | {} | | {note} |", rounded(value));
+}
+
+/// A figure of this build and of the release, in that order.
+pub(crate) fn print_pair(figure: &str, values: [f64; 2], note: impl Display) {
+    let [now, released] = values.map(rounded);
+    println!("| {figure} | {now} | {released} | {note} |");
+}
+
+pub(crate) fn rounded(value: f64) -> String {
+    let decimals = [10.0, 100.0].iter().filter(|it| value < **it).count();
+    format!("{value:.decimals$}")
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::api::Api;
-use crate::process::{BINARY, Process, output};
+use crate::process::{Process, output};
 
 const HARNESS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cluster/harness");
 
@@ -22,7 +22,8 @@ pub(crate) struct TestCluster {
 }
 
 impl TestCluster {
-    pub(crate) async fn start() -> Self {
+    /// With the CRDs of `binary`.
+    pub(crate) async fn start(binary: &str) -> Self {
         output(Command::new(HARNESS).arg("install"));
         let folder = tempfile::tempdir_in("/tmp").unwrap();
         let mut up = Command::new(HARNESS);
@@ -32,10 +33,14 @@ impl TestCluster {
             folder,
             environment,
         };
-        output(&mut cluster.shell(
-            r#""$0" manifests --crds | kubectl create -f - &&
+        output(
+            cluster
+                .shell(
+                    r#""$0" manifests --crds | kubectl create -f - &&
             until kubectl wait crd --all --for condition=Established 2>/dev/null; do :; done"#,
-        ));
+                )
+                .arg(binary),
+        );
         // No pod is admitted without this account, and no controller manager runs to create it.
         let account = json!({"metadata": {"name": "default"}});
         cluster.api.create("serviceaccounts", &account).await;
@@ -44,7 +49,7 @@ impl TestCluster {
 
     fn shell(&self, script: &str) -> Command {
         let mut command = Command::new("bash");
-        command.args(["-c", &format!("{}{script}", self.environment), BINARY]);
+        command.args(["-c", &format!("{}{script}", self.environment)]);
         command
     }
 
@@ -53,8 +58,8 @@ impl TestCluster {
     }
 
     /// Starts a controller with the flags of an installation, and a log that is never trimmed.
-    pub(crate) fn start_controller(&self, log: &Path) -> Process {
-        let mut command = Command::new(BINARY);
+    pub(crate) fn start_controller(&self, binary: &str, log: &Path) -> Process {
+        let mut command = Command::new(binary);
         command.args(["controller", "--leader-elect", "--listen", "127.0.0.1:0"]);
         command.args(["--metrics-listen", "127.0.0.1:0"]);
         command.args(["--log-max-size", "64Gi", "--log-max-age", "3650d"]);
@@ -64,8 +69,8 @@ impl TestCluster {
     }
 
     /// Starts a controller, and waits until it has listed the cluster.
-    pub(crate) async fn controller(&self, log: &Path) -> Process {
-        let mut controller = self.start_controller(log);
+    pub(crate) async fn controller(&self, binary: &str, log: &Path) -> Process {
+        let mut controller = self.start_controller(binary, log);
         loop {
             let stderr = std::fs::read_to_string(self.path("controller.txt")).unwrap();
             assert!(controller.0.try_wait().unwrap().is_none(), "{stderr}");

@@ -2,6 +2,9 @@
 
 use benchfold_core::Replay;
 use benchfold_explain::{Explanation, History};
+use benchfold_files::Record;
+use benchfold_machine::{Controller, Mention};
+use benchfold_replay::Follower;
 use benchfold_report::Exit;
 
 use crate::failure::Result;
@@ -28,22 +31,35 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit> {
         let source = self.source.open()?;
-        let mut replay = Replay::default();
         let is_wanted = |object: &_| self.object.matches(object);
         let mut history = History::new(&is_wanted, &source.header);
         if source.header.is_recording() {
             history.lineage.read_ahead(source.records())?;
         }
-        let mut resolver = ObjectResolver::new(&self.object);
-        for record in source.records() {
-            let record = record?;
-            replay.fold(&record);
-            history.read(&record, replay.driver().machine());
-            resolver.observe(&record);
-        }
+        let resolver = ObjectResolver::new(&self.object);
+        let mut search = Search { history, resolver };
+        let replay = source.follow(&mut search)?;
         let machine = replay.driver().machine();
-        let explanation = Explanation::new(history, machine, resolver.latest()?, self.all);
+        let root = search.resolver.latest(machine)?;
+        let explanation = Explanation::new(search.history, machine, root, self.all);
         self.output.print(&explanation, &explanation)?;
         Ok(explanation.gaps.exit())
+    }
+}
+
+struct Search<'a> {
+    history: History<'a>,
+    resolver: ObjectResolver<'a>,
+}
+
+impl Follower for Search<'_> {
+    fn needs(&self, has: &dyn Fn(Mention) -> bool) -> bool {
+        self.resolver.needs(has) || self.history.needs(has)
+    }
+
+    fn read(&mut self, record: &Record, replay: &mut Replay<Controller>) {
+        replay.fold(record);
+        self.history.read(record, replay.driver().machine());
+        self.resolver.observe(record);
     }
 }

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use benchfold_core::{Entry, Position, Replay, Time};
+use benchfold_core::{Position, Time};
+use benchfold_files::Record;
 use benchfold_replay::{
-    Change, DryRun, EditTracker, Expectation, Gaps, Item, ObjectTracker, SavedAnswer, Verification,
+    Change, DryRun, EditTracker, Expectation, Gaps, Item, Pass, SavedAnswer, Segment, Verification,
 };
 use benchfold_report::Exit;
 use benchfold_text::safe;
@@ -12,9 +13,9 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::failure::{Failure, Result};
-use crate::flags::log_point::{LogPoint, LogPointArg};
+use crate::flags::log_point::{LogPoint, LogPointArg, checkpoints_before};
 use crate::input;
-use crate::source::{RecordSource, SourceArgs};
+use crate::source::{RecordSource, SourceArgs, first_record, history_start, log_records};
 use crate::terminal::output::{self, OutputFlag};
 
 #[derive(clap::Args)]
@@ -101,20 +102,36 @@ impl Args {
         if until.is_some_and(is_reversed) {
             return Err(reversed());
         }
-        let mut replay = Replay::default();
-        let mut tracker = ObjectTracker::new(self.all);
-        let mut verification = self.verify.then(Verification::default);
-        let (mut position, mut time) = (None, None);
+        let is_trimmed = |point: Option<LogPoint>, record: &Record| {
+            let found = point.zip(history_start(record));
+            found.is_some_and(|(point, (start, at))| point.was_trimmed(start, at))
+        };
+        let trimmed = || Failure::bad_input("--until names a part of the log that was trimmed");
+        let mut pass = Pass::new(&source.header, self.all, self.verify);
         let (mut earlier, mut edit_tracker, mut edits) = (None, EditTracker::default(), Vec::new());
-        let mut gaps = Gaps::default();
-        for record in source.records() {
+        let log = source.log()?;
+        let segments = log.as_ref().map_or(Ok(Vec::new()), |it| Segment::all(it))?;
+        if let Some(log) = &log {
+            let first = first_record(log);
+            if first.iter().any(|it| is_trimmed(until, it)) {
+                return Err(trimmed());
+            }
+            if !first.iter().any(|it| is_trimmed(since, it)) {
+                let points = since.into_iter().chain(until);
+                pass = pass.fast_forward(log, &checkpoints_before(points, log, &segments)?);
+                let driver = pass.replay.driver();
+                let skipped = segments.partition_point(|it| it.range.start < driver.end());
+                edit_tracker = EditTracker::after(log, &segments[..skipped], driver.machine());
+            }
+        }
+        let records: Box<dyn Iterator<Item = _>> = match &log {
+            Some(log) => Box::new(log_records(log, pass.replay.driver().end())),
+            None => Box::new(source.records()),
+        };
+        for record in records {
             let record = record?;
-            if let (Entry::Trimmed(trimmed), Some(until)) = (&record.entry, until)
-                && until.was_trimmed(trimmed.start, record.at)
-            {
-                return Err(Failure::bad_input(
-                    "--until names a part of the log that was trimmed",
-                ));
+            if is_trimmed(until, &record) {
+                return Err(trimmed());
             }
             if until.is_some_and(|until| until.is_before(&record)) {
                 if matches!(since, Some(LogPoint::Position(since)) if since >= record.position) {
@@ -123,17 +140,13 @@ impl Args {
                 break;
             }
             if earlier.is_none() && since.is_some_and(|since| since.is_before(&record)) {
-                earlier = Some(tracker.items(replay.driver().machine()));
+                earlier = Some(pass.tracker.items(pass.replay.driver().machine()));
             }
-            match &mut verification {
-                Some(verification) => verification.check(&mut replay, &record, &source.header),
-                None => replay.fold(&record),
+            pass.read(&record);
+            if since.is_some() {
+                let edit = edit_tracker.edit(&record, pass.replay.driver().machine())?;
+                edits.extend(edit.filter(|_| earlier.is_some()));
             }
-            tracker.update(&record, replay.driver().machine());
-            let edit = since.and_then(|_| edit_tracker.edit(&record, replay.driver().machine()));
-            edits.extend(edit.filter(|_| earlier.is_some()));
-            gaps.read(&record);
-            (position, time) = (Some(record.position), Some(record.at));
             // The next record is not even read, since it may be damaged.
             if matches!(until, Some(LogPoint::Position(until)) if record.position == until) {
                 if is_reversed(LogPoint::Time(record.at)) {
@@ -142,6 +155,15 @@ impl Args {
                 break;
             }
         }
+        let Pass {
+            replay,
+            tracker,
+            verification,
+            gaps,
+            last,
+            ..
+        } = pass;
+        let (position, time) = last.unzip();
         let mut items = tracker.items(replay.driver().machine());
         let earlier = earlier.as_ref().unwrap_or(&items);
         let changes = since.map(|_| benchfold_replay::changes_between(earlier, &items, edits));

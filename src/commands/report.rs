@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use benchfold_events::{FieldError, Kind, Object, Run, keys};
+use benchfold_machine::ObjectSummary;
 use benchfold_report::history::MAX_EARLIER_RUNS;
-use benchfold_report::{Exit, Format, Report, Secrets, View, history_name};
-use benchfold_web::ObjectHistory;
+use benchfold_report::{Exit, Format, Report, Secrets, View};
+use benchfold_web::LogState;
 
 use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
 use crate::flags::object::{KindAndName, check_one_namespace};
 use crate::flags::report::print_reports;
-use crate::report_data::{fetch_checks, index_log, list_runs, runs_before};
+use crate::report_data::{fetch_checks, list_runs, read_log, runs_before};
 
 #[derive(clap::Args)]
 #[command(
@@ -59,31 +60,30 @@ impl Args {
                 let cause = "--kubeconfig and --context name a cluster, so they take no SOURCE";
                 return Err(Failure::bad_input(cause));
             }
-            _ => self.read_from_log(&wanted, sources)?,
+            _ => read_log(sources, |state| self.read_from_log(&wanted, state))??,
         };
         report.select(&self.view).map_err(Failure::bad_input)?;
         let exit = report.exit();
         print_reports(self.output, &[report], false, self.secrets).map(|()| exit)
     }
 
-    fn read_from_log(&self, wanted: &RunSelector, sources: &[PathBuf]) -> Result<Report> {
-        let index = index_log(sources)?;
-        let (state, namespace) = (index.at(None), self.cluster.namespace.as_ref());
+    fn read_from_log(&self, wanted: &RunSelector, state: &LogState) -> Result<Report> {
+        let namespace = self.cluster.namespace.as_ref();
         let in_namespace =
-            |it: &ObjectHistory| namespace.is_none_or(|wanted| *wanted == it.namespace);
-        let is_wanted = |it: &ObjectHistory| {
+            |it: &ObjectSummary| namespace.is_none_or(|wanted| *wanted == it.namespace);
+        let is_wanted = |it: &ObjectSummary| {
             in_namespace(it) && wanted.matches(it.kind, &it.name, &it.scenario)
         };
         if let Some(KindAndName(kind, name)) = &wanted.0 {
             let matches = state.objects(is_wanted).into_iter();
-            let namespaces = matches.map(|it| it.history.namespace.as_str());
+            let namespaces = matches.map(|it| it.summary.namespace.as_str());
             check_one_namespace(*kind, name, namespaces.collect())?;
         }
         let found = state.latest(is_wanted);
         let report = found.and_then(|found| state.report(found, MAX_EARLIER_RUNS));
         report.ok_or_else(|| {
             let runs = state.objects(|it| it.kind == Kind::Run && in_namespace(it));
-            let names = (runs.iter()).map(|it| (&*it.history.name, &*it.history.scenario));
+            let names = (runs.iter()).map(|it| (&*it.summary.name, &*it.summary.scenario));
             let scope = namespace.map(|it| format!("namespace {it} of the log"));
             wanted.not_found(&scope.unwrap_or("the log".to_owned()), names)
         })
@@ -93,9 +93,9 @@ impl Args {
         let cluster = self.cluster.connect()?;
         let namespace = self.cluster.namespace_in(&cluster);
         let runs = list_runs(&cluster, namespace)?;
-        let is_wanted = |it: &Run| wanted.matches(Kind::Run, &it.meta.name, history_name(it));
+        let is_wanted = |it: &Run| wanted.matches(Kind::Run, &it.meta.name, it.history_name());
         let Some(found) = runs.iter().rposition(is_wanted) else {
-            let names = (runs.iter()).map(|it| (&*it.meta.name, history_name(it)));
+            let names = (runs.iter()).map(|it| (&*it.meta.name, it.history_name()));
             return Err(wanted.not_found(&format!("namespace {namespace}"), names));
         };
         let run = runs[found].clone();

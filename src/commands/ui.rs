@@ -1,16 +1,17 @@
 //! `benchfold ui`: the web pages, for any SOURCE and any store.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use benchfold_files::Record;
 use benchfold_report::Exit;
 use benchfold_results::Store;
-use benchfold_web::{ServedStore, Site, routes};
+use benchfold_web::{LogCopy, ServedStore, Site, routes};
 
 use crate::failure::{Failure, Result};
 use crate::flags::history::{CommitUrlFlag, STORE_VARIABLE, optional_store};
 use crate::flags::listen::{Authentication, ListenFlags};
-use crate::source::SourceArgs;
+use crate::source::{RecordSource, SourceArgs};
 use crate::terminal::{output, signals};
 
 const RECORDS_BETWEEN_NOTES: u64 = 200_000;
@@ -48,43 +49,64 @@ impl Args {
             .then(|| self.source.open())
             .transpose()?;
         let store = store.map(|it| ServedStore::new(it, self.commit_url.commit_url));
-        let site = source.as_ref().map(|it| Site::from_header(&it.header));
-        let add = |record: &Record| site.iter().for_each(|it| it.add(record));
-        let set_live = |is_live| site.iter().for_each(|it| it.set_live(is_live));
         let listener = self.listen.bind(Authentication::Token)?;
         let listener =
             listener.ok_or_else(|| Failure::bad_input("`ui` has to listen somewhere"))?;
-        let (mut count, origin, url) = (0u64, listener.origin(), listener.url());
-        for record in source.iter().flat_map(|it| it.records()) {
-            match record {
-                Ok(record) => add(&record),
-                Err(failure) if count == 0 => return Err(failure),
-                // Show the records before the damage: they are probably what the user came for.
-                Err(failure) => output::note(format_args!("warning: {}", failure.message)),
-            }
-            count += 1;
-            if count % RECORDS_BETWEEN_NOTES == 0 {
-                output::note(format_args!("{count} records read"));
-            }
-        }
-        set_live(source.iter().any(|it| it.is_live()));
+        let (origin, url, copy) = (listener.origin(), listener.url(), SharedCopy::default());
+        let site = source
+            .as_ref()
+            .map(|it| site_of(it, &copy))
+            .transpose()?
+            .map(Arc::new);
         listener
             .serve(routes(site.clone(), store), std::future::pending())
             .map_err(|error| Failure::failed(format!("cannot serve {origin}: {error}")))?;
         signals::listen(|_| std::process::exit(0))?;
-        // Release a log's folder, so that a Run or a controller can write to it.
         let live = source.filter(|it| it.is_live());
         output::note("The page is at this address until Ctrl-C:");
         output::print(&url)?;
         for record in live.iter().flat_map(|source| source.read(true)) {
-            match record {
-                Ok(record) => add(&record),
-                Err(failure) => output::note(format_args!("warning: {}", failure.message)),
-            }
+            add_or_warn(&copy, record);
         }
-        set_live(false);
+        site.inspect(|it| it.set_live(false));
         loop {
             std::thread::park();
         }
     }
+}
+
+type SharedCopy = Arc<Mutex<LogCopy>>;
+
+fn lock(copy: &SharedCopy) -> MutexGuard<'_, LogCopy> {
+    copy.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The records before the damage are still shown: they are probably what the user came for.
+fn add_or_warn(copy: &SharedCopy, record: Result<Record>) {
+    if let Err(failure) = record.and_then(|it| Ok(lock(copy).add(it)?)) {
+        output::note(format_args!("warning: {}", failure.message));
+    }
+}
+
+/// A log is read where it is, and anything else from `copy`.
+fn site_of(source: &RecordSource, copy: &SharedCopy) -> Result<Site> {
+    let header = source.header.clone();
+    if !source.is_live()
+        && let Some(log) = source.log()?
+    {
+        return Ok(Site::new(header, move || Ok(log.clone())));
+    }
+    for (record, count) in source.records().zip(1..) {
+        match record {
+            Err(failure) if count == 1 => return Err(failure),
+            record => add_or_warn(copy, record),
+        }
+        if count % RECORDS_BETWEEN_NOTES == 0 {
+            output::note(format_args!("{count} records read"));
+        }
+    }
+    let copy = Arc::clone(copy);
+    let site = Site::new(header, move || lock(&copy).view());
+    site.set_live(source.is_live());
+    Ok(site)
 }

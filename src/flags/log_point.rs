@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::str::FromStr;
 
-use benchfold_core::{Position, Time};
+use benchfold_core::{Log, Position, Time};
 use benchfold_files::Record;
+use benchfold_replay::Segment;
 use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{Datelike, Days, NaiveDate, NaiveTime, TimeDelta};
 
@@ -60,6 +61,33 @@ impl LogPoint {
             Self::Time(until) => until < at,
         }
     }
+}
+
+/// The log's start and its checkpoints, up to the last from which a fold reaches all `points`.
+pub(crate) fn checkpoints_before(
+    points: impl Iterator<Item = LogPoint> + Clone,
+    log: &dyn Log,
+    segments: &[Segment],
+) -> Result<Vec<Position>> {
+    let mut checkpoints = vec![log.start()];
+    let closed = segments
+        .iter()
+        .filter(|it| it.range.start >= log.start() && it.range.end < log.end());
+    for segment in closed {
+        for point in points.clone() {
+            let is_after = match point {
+                LogPoint::Position(position) => segment.range.end <= position,
+                LogPoint::Time(time) => {
+                    (segment.summary(log)?.and_then(|it| it.times)).is_some_and(|it| it.1 <= time)
+                }
+            };
+            if !is_after {
+                return Ok(checkpoints);
+            }
+        }
+        checkpoints.push(segment.range.end);
+    }
+    Ok(checkpoints)
 }
 
 impl LogPointArg {
@@ -150,6 +178,37 @@ impl PartialTime {
         (named.is_none_or(|named| named == (day.month(), day.day()))).then_some(day)
     }
 
+    /// Visits the records' times. Of a segment that lies within a day and misses this time, only
+    /// the ends count. Damage is passed over: the replay reports it if it matters.
+    fn visit_times(&self, source: &RecordSource, visit: &mut dyn FnMut(Time)) -> Result<()> {
+        let Some(log) = source.log()? else {
+            source
+                .records()
+                .map_while(Result::ok)
+                .for_each(|it| visit(it.at));
+            return Ok(());
+        };
+        let is_missed = |&(first, last): &(Time, Time)| {
+            let range = self.day_of(first).map(|day| self.range_on(day));
+            first.date_naive() == last.date_naive()
+                && range.is_none_or(|it| it.end <= first || last < it.start)
+        };
+        for segment in Segment::all(&log)? {
+            match segment
+                .summary(&log)?
+                .and_then(|it| it.times)
+                .filter(is_missed)
+            {
+                Some((first, last)) => [first, last].into_iter().for_each(&mut *visit),
+                None => segment
+                    .records(&log)
+                    .map_while(Result::ok)
+                    .for_each(|it| visit(it.at)),
+            }
+        }
+        Ok(())
+    }
+
     /// Without a date, it takes the only day that has a record at that time, or else the only day
     /// on which the log spans that time, or else the log's only day.
     fn resolve(&self, source: &RecordSource) -> Result<Range<Time>> {
@@ -157,14 +216,14 @@ impl PartialTime {
             return Ok(self.range_on(day));
         }
         let (mut days, mut hits, mut span) = (BTreeSet::new(), BTreeSet::new(), None);
-        // Stop quietly at damage: it may lie past this point, and otherwise the replay reports it.
-        let times = source.records().map_while(Result::ok).map(|it| it.at);
-        for at in times.filter(|at| *at != Time::UNIX_EPOCH) {
-            span.get_or_insert((at, at)).1 = at;
-            let day = self.day_of(at);
-            days.extend(day);
-            hits.extend(day.filter(|day| self.range_on(*day).contains(&at)));
-        }
+        self.visit_times(source, &mut |at| {
+            if at != Time::UNIX_EPOCH {
+                span.get_or_insert((at, at)).1 = at;
+                let day = self.day_of(at);
+                days.extend(day);
+                hits.extend(day.filter(|day| self.range_on(*day).contains(&at)));
+            }
+        })?;
         let is_spanned = |day: &NaiveDate| {
             let Range { start, end } = self.range_on(*day);
             span.is_some_and(|(first, last)| first < end && start <= last)

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use benchfold_events::{FieldError, Kind, Object, Uid};
 use benchfold_files::Record;
+use benchfold_machine::{Controller, Mention};
 use itertools::Itertools;
 
 use crate::failure::{Failure, Result};
@@ -85,6 +86,12 @@ impl<'a> ObjectResolver<'a> {
         }
     }
 
+    /// Whether records with these mentions may hold the object, or what it owns.
+    pub(crate) fn needs(&self, has: &dyn Fn(Mention) -> bool) -> bool {
+        let KindAndName(kind, name) = &self.wanted.name;
+        has(Mention::of_name(*kind, name)) || self.found.iter().any(|it| has(Mention::of_uid(it.1)))
+    }
+
     pub(crate) fn observe(&mut self, record: &Record) {
         let Some(object) = object_in(record) else {
             return;
@@ -100,13 +107,15 @@ impl<'a> ObjectResolver<'a> {
     }
 
     /// A Scenario itself comes before its copies.
-    pub(crate) fn latest(&self) -> Result<Uid> {
+    pub(crate) fn latest(&self, at_end: &Controller) -> Result<Uid> {
         let KindAndName(kind, name) = &self.wanted.name;
         let has_own = self.found.iter().any(|it| it.0 == *kind);
         let found = Vec::from_iter(self.found.iter().filter(|it| it.0 == *kind || !has_own));
         check_one_namespace(*kind, name, found.iter().map(|it| &*it.2).collect())?;
         let Some(((kind, uid, _), earlier)) = found.split_last() else {
-            let known = self.other_names.iter().map(String::as_str);
+            let live = at_end.objects().filter_map(|it| self.wanted.name_of(it));
+            let known = self.other_names.iter().chain(live.take(MAX_OTHER_NAMES));
+            let known = BTreeSet::from_iter(known.map(String::as_str));
             let unknown = FieldError::unknown(&kind.to_string(), name, known);
             return Err(Failure::bad_input(format!(
                 "{unknown}\n`benchfold replay --all` lists what the log holds."

@@ -1,8 +1,9 @@
 //! The costs that can be counted: writes, records and bytes. Times are in `benches/performance`.
 
-use benchfold_core::{Log, Retention};
+use benchfold_core::{Log, Position, Retention, records};
 use benchfold_events::{Action, Kind};
 use benchfold_log::SledLog;
+use benchfold_machine::Controller;
 
 use crate::Sandbox;
 use crate::counts::{actions, record_bytes, status_bytes};
@@ -31,6 +32,17 @@ fn costs(jobs: usize) -> [f64; 3] {
     assert_eq!(deletes, jobs - 1, "the last trial's Job stays");
     assert!(of(Kind::Run).max(of(Kind::Scenario)) <= seconds + 5);
     assert!(log.end().0 <= 20 * jobs as u64, "{} records", log.end());
+    let whole = records::<Controller>(log, Position(0))
+        .take(5000)
+        .map(|it| it.unwrap().encode().unwrap().len());
+    let stored = log
+        .scan(Position(0))
+        .take(5000)
+        .map(|it| it.unwrap().1.len());
+    assert!(
+        2 * stored.sum::<usize>() < whole.sum(),
+        "format 2 halves a record"
+    );
     [record_bytes(log), status_bytes(log), log.bytes() as f64]
 }
 

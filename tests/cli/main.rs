@@ -32,6 +32,7 @@ mod replay;
 mod report;
 mod retention;
 mod run;
+mod segments;
 mod simulate;
 mod site;
 #[path = "../support/skip.rs"]

@@ -43,6 +43,7 @@ on_both! {
     a_deleted_pod_has_its_grace_and_fails_its_job,
     a_suspended_job_loses_its_pod_and_gets_another,
     a_deleted_job_takes_its_pod_unless_it_orphans_it,
+    a_job_is_deleted_at_any_version_but_its_namesake_is_not,
 }
 
 fn template(script: &str) -> Value {
@@ -362,4 +363,23 @@ fn a_deleted_job_takes_its_pod_unless_it_orphans_it(subject: &mut impl Subject) 
     let free = |pod: &Pod| pod.meta.owner.is_none() && pod.meta.finalizers.is_empty();
     let orphan = pod_when(subject, &left, free);
     assert_eq!((orphan.meta.uid, is_running(&orphan)), (stays.uid, true));
+}
+
+fn a_job_is_deleted_at_any_version_but_its_namesake_is_not(subject: &mut impl Subject) {
+    let [owner, job] = start_job(subject, "j", "true", 1);
+    let ended = job_when(subject, &job, |job| job.end.is_some());
+    assert!(ended.meta.version > job.meta().version);
+    let namesake = Target {
+        uid: owner.meta().uid,
+        ..target(&job)
+    };
+    assert_eq!(
+        subject.execute(Action::Delete(namesake, None)),
+        Outcome::Conflict
+    );
+    assert_eq!(
+        subject.execute(Action::Delete(target(&job), None)),
+        Outcome::Absent
+    );
+    subject.removal(job.meta().uid);
 }

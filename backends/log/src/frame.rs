@@ -9,8 +9,10 @@ use std::io;
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::{self, CParameter, DCtx};
 
-/// A group is closed once it holds this much. That bounds the work of an append and of a seek.
+/// A group is closed once it holds this much. That bounds the work of a seek.
 const GROUP_BYTES: usize = 256 << 10;
+/// A frame is compressed against only so much of its group, since zstd indexes that for each one.
+const PREFIX_BYTES: usize = 32 << 10;
 const LEVEL: i32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,9 +58,10 @@ impl Encoder {
             push(&mut self.group, record);
         }
         let (earlier, content) = self.group.split_at(self.stored_bytes);
+        let prefix = &earlier[earlier.len().saturating_sub(PREFIX_BYTES)..];
         Ok(Frame {
             opens_group: earlier.is_empty(),
-            bytes: self.compressor.compress_with_prefix(content, earlier)?,
+            bytes: self.compressor.compress_with_prefix(content, prefix)?,
         })
     }
 

@@ -25,6 +25,22 @@ macro_rules! delegate_reads {
         fn keepsakes(&self) -> benchfold_core::Stored<'_> {
             self.$field.keepsakes()
         }
+        fn snapshot_pieces(&self) -> benchfold_core::Stored<'_> {
+            self.$field.snapshot_pieces()
+        }
+        fn checkpoints(&self) -> $crate::error::Result<Vec<benchfold_core::Position>> {
+            self.$field.checkpoints()
+        }
+        fn recap_at(&self, checkpoint: benchfold_core::Position) -> benchfold_core::Stored<'_> {
+            self.$field.recap_at(checkpoint)
+        }
+        fn index(
+            &self,
+            checkpoint: benchfold_core::Position,
+            part: usize,
+        ) -> $crate::error::Result<Option<Vec<u8>>> {
+            self.$field.index(checkpoint, part)
+        }
     };
 }
 

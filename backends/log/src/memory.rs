@@ -22,6 +22,7 @@ struct StoredCheckpoint {
     at: Time,
     snapshot: Vec<u8>,
     recap: Vec<Vec<u8>>,
+    index: Vec<Vec<u8>>,
 }
 
 impl MemoryLog {
@@ -36,13 +37,18 @@ impl MemoryLog {
         let mut copy = self.clone();
         copy.append_ends.truncate(appends);
         let end = copy.append_ends.last().copied().unwrap_or(self.start);
-        copy.records.truncate(self.index(end));
+        copy.records.truncate(self.offset(end));
         copy.checkpoints.retain(|(at, _)| *at <= end);
         copy.keepsakes.retain(|(at, _)| *at <= end);
         copy
     }
 
-    fn index(&self, position: Position) -> usize {
+    fn checkpoint_at(&self, position: Position) -> Option<&StoredCheckpoint> {
+        let found = self.checkpoints.iter().find(|(at, _)| *at == position);
+        found.map(|(_, checkpoint)| &**checkpoint)
+    }
+
+    fn offset(&self, position: Position) -> usize {
         (position.0 - self.start.0) as usize
     }
 }
@@ -67,7 +73,7 @@ impl Log for MemoryLog {
 
     fn scan(&self, from: Position) -> Scan<'_> {
         let positions = (from.max(self.start).0..self.end().0).map(Position);
-        Box::new(positions.map(|at| Ok((at, self.records[self.index(at)].to_vec()))))
+        Box::new(positions.map(|at| Ok((at, self.records[self.offset(at)].to_vec()))))
     }
 
     fn start(&self) -> Position {
@@ -81,6 +87,7 @@ impl Log for MemoryLog {
                 at: checkpoint.at,
                 snapshot: checkpoint.snapshot.to_vec()?.concat(),
                 recap: checkpoint.recap.to_vec()?,
+                index: checkpoint.index.clone(),
             };
             let keepsakes = checkpoint.keepsakes.iter().map(|it| (end, it[..].into()));
             self.keepsakes.extend(keepsakes);
@@ -97,16 +104,16 @@ impl Log for MemoryLog {
         let closing = Vec::from_iter(self.checkpoints.iter().filter(|(at, _)| *at > self.start));
         let mut first = 0;
         let segments = closing.iter().map(|(end, checkpoint)| {
-            let end = self.index(*end);
+            let end = self.offset(*end);
             Segment {
                 bytes: bytes(&self.records[std::mem::replace(&mut first, end)..end]),
                 ended: checkpoint.at,
             }
         });
-        let total = kept(self) + bytes(&self.records[..self.index(self.last_checkpoint())]);
+        let total = kept(self) + bytes(&self.records[..self.offset(self.last_checkpoint())]);
         let expired = retention.expired(segments, total, now);
         if let Some(start) = closing[..expired].last().map(|(at, _)| *at) {
-            self.records.drain(..self.index(start));
+            self.records.drain(..self.offset(start));
             self.append_ends.retain(|end| *end > start);
             self.checkpoints.retain(|(at, _)| *at >= start);
             self.start = start;
@@ -123,12 +130,25 @@ impl Log for MemoryLog {
     }
 
     fn recap(&self) -> Stored<'_> {
-        let at_start = self.checkpoints.iter().filter(|(at, _)| *at == self.start);
-        Box::new(at_start.flat_map(|(_, it)| &it.recap).cloned().map(Ok))
+        self.recap_at(self.start)
     }
 
     fn keepsakes(&self) -> Stored<'_> {
         let trimmed = self.keepsakes.iter().filter(|(at, _)| *at <= self.start);
         Box::new(trimmed.map(|(_, keepsake)| Ok(keepsake.to_vec())))
+    }
+
+    fn checkpoints(&self) -> Result<Vec<Position>, LogError> {
+        let all = self.checkpoints.iter().map(|(at, _)| *at);
+        Ok(all.filter(|at| *at > self.start).collect())
+    }
+
+    fn recap_at(&self, checkpoint: Position) -> Stored<'_> {
+        let found = self.checkpoint_at(checkpoint).into_iter();
+        Box::new(found.flat_map(|it| &it.recap).cloned().map(Ok))
+    }
+
+    fn index(&self, checkpoint: Position, part: usize) -> Result<Option<Vec<u8>>, LogError> {
+        Ok((self.checkpoint_at(checkpoint)).and_then(|it| it.index.get(part).cloned()))
     }
 }

@@ -14,15 +14,16 @@ use crate::frame::{self, Decoder, Frame};
 use crate::scan::paged;
 
 /// The uncompressed size of one frame. Writers and readers hold one frame at a time.
-const FRAME_BYTES: usize = 512 << 10;
+pub(crate) const FRAME_BYTES: usize = 512 << 10;
 
 /// Adds an item to the pack that is being written.
 type Add<'a> = &'a mut dyn FnMut(&[u8]) -> Result;
 
-/// Writes what `fill` adds to `output`. `name` is for error messages.
+/// Writes what `fill` adds to `output`. A frame ends once it holds `frame_bytes`. `name` is for error messages.
 pub(crate) fn write_to<W: Write>(
     name: &Path,
     mut output: W,
+    frame_bytes: usize,
     fill: impl FnOnce(Add) -> Result,
 ) -> Result<W> {
     let (mut compressor, mut content) = (frame::compressor(3).at(name)?, Vec::new());
@@ -34,7 +35,7 @@ pub(crate) fn write_to<W: Write>(
     };
     fill(&mut |item| {
         frame::push(&mut content, item);
-        match content.len() >= FRAME_BYTES {
+        match content.len() >= frame_bytes {
             true => end_frame(&mut content),
             false => Ok(()),
         }
@@ -47,8 +48,12 @@ pub(crate) fn write_to<W: Write>(
 }
 
 /// Writes a file durably, and gives its size.
-pub(crate) fn write(path: &Path, fill: impl FnOnce(Add) -> Result) -> Result<u64> {
-    let file = write_to(path, File::create(path).at(path)?, fill)?;
+pub(crate) fn write(
+    path: &Path,
+    frame_bytes: usize,
+    fill: impl FnOnce(Add) -> Result,
+) -> Result<u64> {
+    let file = write_to(path, File::create(path).at(path)?, frame_bytes, fill)?;
     file.sync_all().at(path)?;
     Ok(file.metadata().at(path)?.len())
 }
@@ -87,13 +92,17 @@ pub(crate) fn read(name: PathBuf, mut input: impl Read + 'static) -> Stored<'sta
     }))
 }
 
-/// Joins the pieces of a snapshot. If one is damaged, it warns and gives `None`.
-pub(crate) fn snapshot(mut pieces: Stored) -> Option<Vec<u8>> {
-    let mut whole = Vec::new();
-    let read = pieces.try_for_each(|piece| piece.map(|piece| whole.extend(piece)));
+/// The pieces of a snapshot, with a warning if one is damaged.
+pub(crate) fn snapshot_pieces(pieces: Stored) -> Stored {
     let warn =
         |error: &_| tracing::warn!("the snapshot is not used, which only costs time: {error}");
-    read.inspect_err(warn).ok().map(|()| whole)
+    Box::new(pieces.map(move |piece| piece.inspect_err(warn)))
+}
+
+/// `None` if there is no piece, or a damaged one.
+pub(crate) fn join(pieces: Stored) -> Option<Vec<u8>> {
+    let pieces = pieces.collect::<Result<Vec<_>>>().ok()?;
+    (!pieces.is_empty()).then(|| pieces.concat())
 }
 
 fn damaged(name: &Path, cause: &str) -> LogError {

@@ -1,4 +1,4 @@
-//! A read-only view of a log on disk or in PostgreSQL.
+//! A read-only view of a log.
 
 use std::sync::Arc;
 
@@ -15,7 +15,8 @@ pub struct LogView {
 }
 
 impl LogView {
-    pub(crate) fn new(world: Arc<str>, log: impl Log + Send + Sync + 'static) -> Self {
+    /// A view of any log that does not change.
+    pub fn new(world: Arc<str>, log: impl Log + Send + Sync + 'static) -> Self {
         let log = Arc::new(log);
         Self { world, log }
     }

@@ -1,9 +1,9 @@
 //! Checkpoints: the saved state that lets a log drop its earlier records.
 
 use std::cell::Cell;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Cursor, Read, Write};
 
-use crate::{Driver, LogError, Machine, Position, Record, Time};
+use crate::{Driver, Indexer, LogError, Machine, Position, Record, Stored, Time};
 
 const SNAPSHOT_PIECE_BYTES: usize = 64 << 10;
 
@@ -19,6 +19,8 @@ pub struct Checkpoint<'a> {
     /// Keepsakes: results from the records since the last checkpoint that stay after those are
     /// trimmed. Oldest first.
     pub keepsakes: Vec<Vec<u8>>,
+    /// The parts of the index of the segment that it closes. Like the snapshot, it only saves time.
+    pub index: Vec<Vec<u8>>,
 }
 
 type Sink<'s> = &'s mut dyn FnMut(&[u8]) -> Result<(), LogError>;
@@ -63,6 +65,7 @@ impl<'a> Checkpoint<'a> {
     /// `None` while the machine has no recap. Each item that is read adds its size to `bytes`.
     pub(crate) fn capture<M: Machine>(
         driver: &'a Driver<M>,
+        indexer: Option<&dyn Indexer<M>>,
         at: Time,
         bytes: &'a Cell<u64>,
     ) -> Result<Option<Self>, LogError> {
@@ -93,6 +96,7 @@ impl<'a> Checkpoint<'a> {
             snapshot: Items(Box::new(snapshot)),
             recap: Items(Box::new(recap)),
             keepsakes: keepsakes.map_err(snapshot_error)?,
+            index: (indexer.map_or(Ok(Vec::new()), Indexer::parts)).map_err(snapshot_error)?,
         }))
     }
 }
@@ -115,5 +119,34 @@ impl Write for SnapshotWriter<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+/// The pieces of a stored snapshot as one stream.
+pub(crate) struct SnapshotReader<'a> {
+    pieces: Stored<'a>,
+    piece: Cursor<Vec<u8>>,
+    pub(crate) bytes_read: u64,
+}
+
+impl<'a> SnapshotReader<'a> {
+    pub(crate) fn new(pieces: Stored<'a>) -> Self {
+        Self {
+            pieces,
+            piece: Cursor::default(),
+            bytes_read: 0,
+        }
+    }
+}
+
+impl Read for SnapshotReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.piece.position() == self.piece.get_ref().len() as u64
+            && let Some(piece) = self.pieces.next()
+        {
+            self.piece = Cursor::new(piece.map_err(io::Error::other)?);
+            self.bytes_read += self.piece.get_ref().len() as u64;
+        }
+        self.piece.read(buffer)
     }
 }

@@ -1,6 +1,7 @@
 //! Folds inputs and plans dirty keys. Production, replay and simulation all run this.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufReader, Read};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,9 +16,11 @@ use crate::{
 /// Call [`start`](Self::start) once, then [`step`](Self::step) whenever input arrives or
 /// [`next_wake`](Self::next_wake) comes. Store each step's records durably *before* dispatching its
 /// tasks.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Driver<M: Machine> {
     machine: M,
+    /// The logic that made the last decisions.
+    pub(crate) logic: u32,
     end: Position,
     next_id: u64,
     dirty: BTreeMap<M::Key, Position>,
@@ -55,6 +58,7 @@ impl<M: Machine> Default for Driver<M> {
     fn default() -> Self {
         Self {
             machine: M::default(),
+            logic: M::LOGIC,
             end: Position::default(),
             next_id: 0,
             dirty: BTreeMap::new(),
@@ -81,6 +85,11 @@ impl<M: Machine> Driver<M> {
     /// The key and action that a reply to `id` would answer.
     pub fn unanswered(&self, id: ActionId) -> Option<(&M::Key, &M::Action)> {
         self.unanswered.get(&id).map(|(key, action)| (key, action))
+    }
+
+    /// The key and action of everything that awaits a reply.
+    pub fn all_unanswered(&self) -> impl Iterator<Item = &(M::Key, M::Action)> {
+        self.unanswered.values()
     }
 
     /// Whether every action has been answered.
@@ -148,7 +157,8 @@ impl<M: Machine> Driver<M> {
             cause: record.position,
         };
         match &record.entry {
-            Entry::Started { .. } => {
+            Entry::Started { logic, .. } => {
+                self.logic = *logic;
                 self.unanswered.clear();
                 self.busy.clear();
                 self.wake_times.clear();
@@ -157,6 +167,7 @@ impl<M: Machine> Driver<M> {
             }
             Entry::Trimmed(trimmed) => {
                 *self = Self {
+                    logic: trimmed.logic,
                     end: self.end,
                     next_id: trimmed.next_id.0,
                     keepsakes: std::mem::take(&mut self.keepsakes),
@@ -245,7 +256,7 @@ impl<M: Machine> Driver<M> {
         let recap = self.machine.recap()?;
         let trimmed = Entry::Trimmed(Box::new(Trimmed {
             format: FORMAT,
-            logic: M::LOGIC,
+            logic: self.logic,
             start: self.end,
             next_id: ActionId(self.next_id),
             timers: self.wake_times.clone().into_iter().collect(),
@@ -288,7 +299,12 @@ impl<M: Machine> Driver<M> {
     /// Restores a driver from its snapshot. A snapshot is only a cache, so one that does not
     /// decode, or that another version of the logic made, gives `None`.
     pub fn restore(snapshot: &[u8]) -> Option<Self> {
-        let snapshot: Snapshot<M, M::Key, M::Action> = serde_json::from_slice(snapshot).ok()?;
+        Self::read_snapshot(&mut &*snapshot)
+    }
+
+    pub(crate) fn read_snapshot(snapshot: &mut dyn Read) -> Option<Self> {
+        let snapshot: Snapshot<M, M::Key, M::Action> =
+            serde_json::from_reader(BufReader::new(snapshot)).ok()?;
         let mut driver = Self {
             machine: snapshot.machine,
             end: snapshot.end,

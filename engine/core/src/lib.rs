@@ -15,27 +15,31 @@ mod backend;
 mod checkpoint;
 mod driver;
 mod error;
+mod importer;
 mod log;
 mod machine;
-mod maintenance;
 mod position;
 mod preamble;
-mod record;
+mod reader;
 mod replay;
 mod retention;
 mod runner;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 pub use backend::{Backend, Batch, Input, Task};
 pub use checkpoint::{Checkpoint, Items};
 pub use driver::{Driver, Step};
 pub use error::LogError;
+pub use importer::Importer;
 pub use log::{Log, Scan, Stored};
+pub use machine::codec::{Codec, Envelope, Indexer};
+pub use machine::record::{ActionId, Decision, Entry, Record, Trimmed};
 pub use machine::{Dirty, Machine, Payload, Plan, Recap};
 pub use position::Position;
-pub use record::{ActionId, Decision, Entry, Envelope, Record, Trimmed};
-pub use replay::{Coverage, Divergence, Replay, records};
+pub use reader::{Reader, recap, records};
+pub use replay::{Coverage, Divergence, Replay};
 pub use retention::{Retention, Segment};
 pub use runner::Runner;
 

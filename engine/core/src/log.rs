@@ -10,8 +10,9 @@ pub type Stored<'a> = Box<dyn Iterator<Item = Result<Vec<u8>, LogError>> + 'a>;
 
 /// An append-only sequence of encoded records, which may lose its oldest ones.
 ///
-/// The provided methods are those of a log that keeps every record and no checkpoint. Override all
-/// of them or none.
+/// The provided methods are those of a log that keeps every record and no checkpoint. For
+/// retention, override all from [`start`](Self::start) to [`keepsakes`](Self::keepsakes). The rest
+/// only save readers time and memory.
 pub trait Log {
     /// The position that the next record will get.
     fn end(&self) -> Position;
@@ -57,5 +58,25 @@ pub trait Log {
     /// The keepsakes of the checkpoints up to the start, oldest first.
     fn keepsakes(&self) -> Stored<'_> {
         Box::new(std::iter::empty())
+    }
+
+    /// The [`snapshot`](Self::snapshot) in pieces, so that it is never in memory whole.
+    fn snapshot_pieces(&self) -> Stored<'_> {
+        Box::new(self.snapshot().into_iter().map(Ok))
+    }
+
+    /// Where the checkpoints after the start were taken, in order.
+    fn checkpoints(&self) -> Result<Vec<Position>, LogError> {
+        Ok(Vec::new())
+    }
+
+    /// The recap of one of the [`checkpoints`](Self::checkpoints).
+    fn recap_at(&self, _checkpoint: Position) -> Stored<'_> {
+        Box::new(std::iter::empty())
+    }
+
+    /// One part of the index of one of the [`checkpoints`](Self::checkpoints), if it has that.
+    fn index(&self, _checkpoint: Position, _part: usize) -> Result<Option<Vec<u8>>, LogError> {
+        Ok(None)
     }
 }

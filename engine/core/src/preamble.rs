@@ -7,14 +7,18 @@
 //! Trimmed, the recap's events, Planned with the actions that are still unanswered
 //! ```
 
+use serde::de::{DeserializeOwned, IgnoredAny};
+
 use crate::machine::Keepsake;
 use crate::{Entry, Log, LogError, Machine, Position, Record};
 
 type Records<'a, M> = Box<dyn Iterator<Item = Result<Record<M>, LogError>> + 'a>;
 
-/// Empty if nothing was trimmed.
-pub(crate) fn preamble<'a, M: Machine + 'a>(log: &'a (impl Log + ?Sized)) -> Records<'a, M> {
-    let mut recap = log.recap().map(|bytes| Record::decode_recap(&bytes?));
+/// `recap` is that of the log's start. Empty if nothing was trimmed.
+pub(crate) fn preamble<'a, M: Machine + 'a>(
+    log: &'a (impl Log + ?Sized),
+    mut recap: impl Iterator<Item = Result<Record<M>, LogError>> + 'a,
+) -> Records<'a, M> {
     let header = match recap.next() {
         Some(Ok(header)) => header,
         other => return Box::new(other.into_iter()),
@@ -31,13 +35,8 @@ fn keepsakes<'a, M: Machine + 'a>(
     log: &'a (impl Log + ?Sized),
     mut header: Record<M>,
 ) -> Result<Records<'a, M>, LogError> {
-    let read = || {
-        log.keepsakes().map(|bytes| {
-            serde_json::from_slice::<Keepsake<M>>(&bytes?)
-                .map_err(|error| LogError::Damaged(format!("a kept result: {error}")))
-        })
-    };
-    let sizes = read().map(|keepsake| Ok(keepsake?.1.len() as u64));
+    let size = |bytes| Ok(decode::<(IgnoredAny, Vec<IgnoredAny>)>(bytes)?.1.len() as u64);
+    let sizes = log.keepsakes().map(size);
     let sizes = sizes.collect::<Result<Vec<_>, LogError>>()?;
     let (mut first, mut skipped) = (header.position.0, sizes.len());
     for size in sizes.iter().rev() {
@@ -51,8 +50,8 @@ fn keepsakes<'a, M: Machine + 'a>(
     }
     header.position = Position(first - 1);
     let mut positions = (first..).map(Position);
-    let records = read().skip(skipped).flat_map(move |keepsake| {
-        let (at, events) = match keepsake {
+    let records = log.keepsakes().skip(skipped).flat_map(move |bytes| {
+        let (at, events) = match decode::<Keepsake<M>>(bytes) {
             Ok(keepsake) => keepsake,
             Err(error) => return vec![Err(error)],
         };
@@ -60,4 +59,9 @@ fn keepsakes<'a, M: Machine + 'a>(
         events.into_iter().zip(&mut positions).map(record).collect()
     });
     Ok(Box::new([Ok(header)].into_iter().chain(records)))
+}
+
+fn decode<T: DeserializeOwned>(keepsake: Result<Vec<u8>, LogError>) -> Result<T, LogError> {
+    serde_json::from_slice(&keepsake?)
+        .map_err(|error| LogError::Damaged(format!("a kept result: {error}")))
 }

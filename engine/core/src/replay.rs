@@ -2,30 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::preamble::preamble;
-use crate::{Decision, Driver, Entry, Log, LogError, Machine, Position, Record};
-
-/// Decodes the records of `log`, starting at `from`. If that position was trimmed, it begins with
-/// an [`Entry::Trimmed`] and the records that replace the trimmed ones.
-pub fn records<'a, M: Machine + 'a>(
-    log: &'a (impl Log + ?Sized),
-    from: Position,
-) -> impl Iterator<Item = Result<Record<M>, LogError>> {
-    let preamble = (from < log.start()).then(|| preamble(log));
-    let decode = |(position, bytes): (_, Vec<u8>)| Record::decode(position, &bytes);
-    let kept = log.scan(from).map(move |stored| stored.and_then(decode));
-    let mut failed = false;
-    let all = preamble.into_iter().flatten().chain(kept);
-    all.take_while(move |record| !std::mem::replace(&mut failed, record.is_err()))
-}
+use crate::{Decision, Driver, Entry, Machine, Position, Record};
 
 /// Rebuilds a machine's state from records. Pass every record to [`fold`](Self::fold), or every
 /// record to [`verify`](Self::verify). Do not mix them: only `verify` sets the timers that later
 /// decisions depend on.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Replay<M: Machine> {
     driver: Driver<M>,
-    logic: u32,
     /// Where a trimmed log's own history begins.
     start: Position,
     partial: BTreeSet<M::Key>,
@@ -65,7 +49,6 @@ impl<M: Machine> Replay<M> {
     pub fn resume(driver: Driver<M>) -> Self {
         Self {
             driver,
-            logic: M::LOGIC,
             start: Position::default(),
             partial: BTreeSet::new(),
             coverage: Coverage::default(),
@@ -84,16 +67,17 @@ impl<M: Machine> Replay<M> {
 
     /// Folds a record in, taking its decisions as given.
     pub fn fold(&mut self, record: &Record<M>) {
-        match &record.entry {
-            Entry::Started { logic, .. } => self.logic = *logic,
-            Entry::Trimmed(trimmed) => {
-                (self.logic, self.start) = (trimmed.logic, trimmed.start);
-                self.partial = trimmed.partial.iter().cloned().collect();
-            }
-            _ => {}
+        if let Entry::Trimmed(trimmed) = &record.entry {
+            self.start = trimmed.start;
+            self.partial = trimmed.partial.iter().cloned().collect();
         }
         self.driver.fold(record);
         self.driver.keepsakes.clear();
+    }
+
+    /// Whether both would make the same of any records that follow.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        (&self.driver, &self.partial) == (&other.driver, &other.partial)
     }
 
     /// What [`verify`](Self::verify) has covered so far.
@@ -136,7 +120,7 @@ impl<M: Machine> Replay<M> {
             if let Some(index) = (0..recorded.len().max(replayed.len())).find(|i| !same(i)) {
                 verdict = Err(Box::new(Divergence {
                     position: record.position,
-                    recorded_logic: self.logic,
+                    recorded_logic: self.driver.logic,
                     recorded: recorded.get(index).cloned(),
                     replayed: replayed.get(index).cloned(),
                 }));

@@ -1,6 +1,6 @@
 //! Implements the engine's `Machine` trait, and hands each object to the planning code of its kind.
 
-use benchfold_core::{Dirty, Machine, Plan, Recap};
+use benchfold_core::{Codec, Dirty, Indexer, Machine, Plan, Recap};
 use benchfold_events::{
     Action, Event, Kind, Object, Outcome, Profile, ProviderSpec, Run, SeriesBaseline, SeriesKey,
     Time, Uid,
@@ -8,6 +8,8 @@ use benchfold_events::{
 use serde::{Deserialize, Serialize};
 
 use crate::inspect::analysis_name;
+use crate::log::codec::DeltaCodec;
+use crate::log::index::SegmentIndex;
 use crate::look_context::LookContext;
 use crate::planner::Planner;
 use crate::state::{Key, State};
@@ -141,5 +143,13 @@ impl Machine for Controller {
 
     fn take_keepsakes(&mut self) -> Vec<Vec<Event>> {
         self.state.take_keepsakes()
+    }
+
+    fn codec() -> Box<dyn Codec<Self>> {
+        Box::<DeltaCodec>::default()
+    }
+
+    fn indexer() -> Option<Box<dyn Indexer<Self>>> {
+        Some(Box::<SegmentIndex>::default())
     }
 }

@@ -15,7 +15,7 @@
 //! 5. A module for each kind: `scenario`, `run`, `benchmark_job`, `analysis`, `profile`, `node` and
 //!    `config_kinds`.
 //! 6. `controller`, which joins them, and `unmanaged`, which describes other people's Jobs and
-//!    pods.
+//!    pods. `log` has the codec and the index of its records.
 
 mod analysis;
 mod benchmark_job;
@@ -30,6 +30,7 @@ mod history;
 mod images;
 mod inspect;
 mod judge;
+mod log;
 mod look_context;
 mod metric;
 mod names;
@@ -68,6 +69,7 @@ pub use judge::margin::is_steering;
 pub use judge::objective::{good_direction, resolution};
 pub use judge::region::{bounds as target_bounds, missed_bound};
 pub use judge::scoring::judge_values;
+pub use log::index::{IndexPart, Mention, ObjectSummary, SegmentIndex, SegmentSummary};
 pub use profile::declared::check_profile;
 pub use run::summarise;
 pub use scenario::{literal_history, spec_to_copy};

@@ -13,8 +13,6 @@ mod redact;
 use std::fmt::Display;
 use std::rc::Rc;
 
-use benchfold_core::{Log, LogError, Position};
-
 pub use event_file::{EventReader, EventWriter, Header, schema};
 pub use export::{Export, ExportBuilder, ExportOptions, verify};
 pub use files::Files;
@@ -26,15 +24,6 @@ pub use redact::{
 
 /// A record of Benchfold's machine.
 pub type Record = benchfold_core::Record<benchfold_machine::Controller>;
-
-/// [`benchfold_core::records`] for Benchfold's machine. It is not generic, so the large decoder is
-/// compiled here, once and for speed, and not in each caller.
-pub fn records(
-    log: &dyn Log,
-    from: Position,
-) -> Box<dyn Iterator<Item = Result<Record, LogError>> + '_> {
-    Box::new(benchfold_core::records(log, from))
-}
 
 /// Receives warnings that do not stop the reading, such as that the last record is truncated.
 pub type WarningSink = Rc<dyn Fn(String)>;

@@ -43,6 +43,7 @@ pub enum Action {
     /// Replaces the finalizers. Gives `Done`, `Conflict` or `Absent`.
     SetFinalizers(Target, Vec<String>),
     /// Deletes with background propagation and, for a pod, an optional grace period in seconds.
+    /// A Job goes whatever its version, since Kubernetes writes its status just as it is deleted.
     /// Gives `Absent`, `Done` if the object is still terminating, or `Conflict`.
     Delete(Target, Option<u32>),
     /// Reads the object with the target's name from the API server, bypassing any cache. Gives
@@ -108,6 +109,15 @@ impl Action {
             _ => created
                 .or(self.target().map(|target| target.namespace.as_str()))
                 .unwrap_or_default(),
+        }
+    }
+
+    /// Whether it takes effect only at its target's version, and not just on its UID.
+    pub fn requires_version(&self) -> bool {
+        match self {
+            Self::Delete(target, _) => target.kind != Kind::Job,
+            Self::Get(_) => false,
+            _ => self.target().is_some(),
         }
     }
 

@@ -1,5 +1,6 @@
 //! An object's metadata, and references to objects.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -7,14 +8,27 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Kind, Labels, Time, is_default};
+use crate::{Kind, Labels, Time, is_default, keys};
 
 /// An object's UID. It differs between objects that had the same name.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Uid(pub uuid::Uuid);
+
+/// The order of its bytes, without a call of `memcmp`: most of the machine's lookups are by UID.
+impl Ord for Uid {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.as_u128().cmp(&other.0.as_u128())
+    }
+}
+
+impl PartialOrd for Uid {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl Uid {
     /// The least UID, to bound a range.
@@ -100,6 +114,13 @@ impl Meta {
     pub fn owned_by(&self, kind: Kind) -> Option<Uid> {
         let owner = self.owner.as_ref()?;
         (owner.kind == kind).then_some(owner.uid)
+    }
+
+    /// For a Run, the name of its Scenario. It groups Runs into one history even if that is recreated.
+    pub fn scenario_name(&self) -> &str {
+        let owner = self.owner.as_ref().filter(|it| it.kind == Kind::Scenario);
+        let name = owner.map(|owner| owner.name.as_str());
+        name.or(self.label(keys::SCENARIO)).unwrap_or(&self.name)
     }
 
     /// A reference to exactly this version of the object.

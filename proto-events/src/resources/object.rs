@@ -171,6 +171,18 @@ impl Status {
         }
     }
 
+    /// The same, mutably.
+    pub fn common_mut(&mut self) -> &mut CommonStatus {
+        match self {
+            Self::Scenario(status) => &mut status.common,
+            Self::Run(status) => &mut status.common,
+            Self::BenchmarkJob(status) => &mut status.common,
+            Self::Analysis(status) => &mut status.common,
+            Self::Profile(status) => &mut status.common,
+            Self::Plain(common) => common,
+        }
+    }
+
     /// The status as JSON, in the form of a manifest.
     pub fn to_manifest(&self) -> Value {
         match self {

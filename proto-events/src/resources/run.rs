@@ -50,6 +50,16 @@ impl RunSpec {
     }
 }
 
+impl Run {
+    /// The name under which it is listed with others: its Scenario's, unless it stands apart.
+    pub fn history_name(&self) -> &str {
+        match self.spec.get().is_ok_and(|it| it.is_apart()) {
+            true => &self.meta.name,
+            false => self.meta.scenario_name(),
+        }
+    }
+}
+
 /// The state of a Run, and what it measured.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

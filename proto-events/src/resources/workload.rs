@@ -10,6 +10,7 @@ use crate::{Cause, Indexes, Meta, Time, Uid, is_default};
 #[serde(default, rename_all = "camelCase")]
 pub struct Job {
     /// Its metadata.
+    #[serde(skip_serializing_if = "is_default")]
     pub meta: Meta,
     /// `spec.suspend`.
     #[serde(skip_serializing_if = "is_default")]
@@ -64,6 +65,7 @@ pub enum JobEnd {
 #[serde(default, rename_all = "camelCase")]
 pub struct Pod {
     /// Its metadata.
+    #[serde(skip_serializing_if = "is_default")]
     pub meta: Meta,
     /// Its Job: its owner or, once orphaned, its label `batch.kubernetes.io/controller-uid`.
     #[serde(skip_serializing_if = "is_default")]

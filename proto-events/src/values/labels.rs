@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::de::{DeserializeSeed, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A map of strings, sorted by key and stored in one buffer.
+/// A map of strings, sorted by key and stored in one buffer, which its copies share.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Labels {
+pub struct Labels(Option<Arc<Entries>>);
+
+#[derive(Default, PartialEq, Eq)]
+struct Entries {
     /// All keys and values, concatenated.
     text: String,
     /// Where each key and its value end.
@@ -24,15 +28,16 @@ impl Labels {
 
     /// Each key with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.ends.iter().scan(0, |start, &[middle, end]| {
+        let (text, ends) = (self.0.as_ref()).map_or(("", &[][..]), |it| (&it.text, &it.ends));
+        ends.iter().scan(0, |start, &[middle, end]| {
             let start = std::mem::replace(start, end);
-            Some((&self.text[start..middle], &self.text[middle..end]))
+            Some((&text[start..middle], &text[middle..end]))
         })
     }
 
     /// Whether it has no key.
     pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
+        self.0.is_none()
     }
 
     /// Gives `key` this value, or removes it.
@@ -42,24 +47,26 @@ impl Labels {
     }
 
     /// Sorts the entries by key. If a key repeats, its last value wins.
-    fn sorted(self) -> Self {
-        match self.iter().is_sorted_by(|a, b| a.0 < b.0) {
-            true => self,
-            false => BTreeMap::from_iter(self.iter()).into_iter().collect(),
+    fn sorted(mut entries: Entries) -> Self {
+        entries.text.shrink_to_fit();
+        let labels = Self((!entries.ends.is_empty()).then(|| Arc::new(entries)));
+        match labels.iter().is_sorted_by(|a, b| a.0 < b.0) {
+            true => labels,
+            false => BTreeMap::from_iter(labels.iter()).into_iter().collect(),
         }
     }
 }
 
 impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Labels {
     fn from_iter<T: IntoIterator<Item = (K, V)>>(entries: T) -> Self {
-        let mut labels = Self::default();
+        let mut labels = Entries::default();
         for (key, value) in entries {
             labels.ends.push([key.as_ref(), value.as_ref()].map(|part| {
                 labels.text.push_str(part);
                 labels.text.len()
             }));
         }
-        labels.sorted()
+        Self::sorted(labels)
     }
 }
 
@@ -96,7 +103,7 @@ impl<'de> Visitor<'de> for LabelsVisitor {
         while let Some(middle) = map.next_key_seed(Append(&mut text))? {
             ends.push([middle, map.next_value_seed(Append(&mut text))?]);
         }
-        Ok(Labels { text, ends }.sorted())
+        Ok(Labels::sorted(Entries { text, ends }))
     }
 }
 

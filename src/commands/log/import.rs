@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use benchfold_core::{Entry, Log, Position};
+use benchfold_core::{Entry, Importer, Log, Position};
 use benchfold_files::Header;
 use benchfold_log::{PostgresLog, SledLog};
 use benchfold_report::Exit;
@@ -12,7 +12,7 @@ use crate::log_location::LogLocation;
 use crate::source::{IMPORTED_HEADER, RecordSource, SourceArgs};
 use crate::terminal::output;
 
-const APPEND_BYTES: usize = 1 << 20;
+const APPEND_RECORDS: usize = 1000;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:
@@ -78,8 +78,8 @@ fn create_folder_log(folder: &Path, source: &RecordSource, first: Position) -> R
     Ok(log)
 }
 
-fn copy_records(mut log: impl Log, source: &RecordSource) -> Result<Position> {
-    let (mut pending, mut bytes, mut next) = (Vec::new(), 0, log.end());
+fn copy_records(log: impl Log, source: &RecordSource) -> Result<Position> {
+    let (mut pending, mut next, mut importer) = (Vec::new(), log.end(), Importer::new(log));
     // A log has no gaps, so the records of a `--run` export are renumbered. A decision's cause is
     // in the same batch, so only that batch's old and new positions are kept.
     let mut batch = Vec::new();
@@ -94,15 +94,12 @@ fn copy_records(mut log: impl Log, source: &RecordSource) -> Result<Position> {
             }
             batch.clear();
         }
-        let encoded = record.encode()?;
-        bytes += encoded.len();
-        pending.push(encoded);
-        if batch.is_empty() && bytes > APPEND_BYTES {
-            log.append(&std::mem::take(&mut pending))?;
-            bytes = 0;
+        pending.push(record);
+        if batch.is_empty() && pending.len() >= APPEND_RECORDS {
+            importer.append(&std::mem::take(&mut pending))?;
         }
     }
-    log.append(&pending)?;
+    importer.append(&pending)?;
     Ok(next)
 }
 

@@ -1,31 +1,27 @@
 //! `benchfold what-if`: parses or judges a recorded Run again, without running anything.
 
 mod artifacts;
+mod recorded;
 mod reparse;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use benchfold_artifacts::Location;
-use benchfold_core::{Driver, Entry, Replay};
-use benchfold_events::{
-    Action, Event, FieldError, Kind, Object, Outcome, Phase, Profile, Reason, Results, Run,
-    RunStatus, ScenarioSpec, SeriesBaseline, SeriesKey, Step, Uid,
-};
-use benchfold_files::Record;
-use benchfold_machine::{Controller, Reference, rejudge_run, summarise};
+use benchfold_events::{FieldError, Object, Phase, Reason, Results, RunStatus, ScenarioSpec, Step};
+use benchfold_machine::{Reference, rejudge_run, summarise};
 use benchfold_report::{Exit, Judged, Report, text, verdict};
 
 use crate::failure::{Failure, Result};
 use crate::flags::artifacts::ARTIFACTS_VARIABLE;
-use crate::flags::object::{ObjectArgs, ObjectResolver};
+use crate::flags::object::ObjectArgs;
 use crate::flags::parser::ParserFlags;
 use crate::input::{self, criteria};
-use crate::source::{RecordSource, SourceArgs, object_in};
+use crate::source::SourceArgs;
 use crate::terminal::output::{self, OutputFlag};
 use artifacts::SavedRun;
-use reparse::{Kept, NewResults, StoredOutputs};
+use recorded::RecordedRun;
+use reparse::{Kept, NewResults};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("change").args(["analysis", "parser"]).required(true).multiple(true))]
@@ -52,18 +48,6 @@ pub(crate) struct Args {
     output: OutputFlag,
 }
 
-/// A Run as it was last seen, with the objects that it owns and their output.
-#[derive(Default)]
-struct RecordedRun {
-    run: Option<Run>,
-    children: BTreeMap<Uid, Object>,
-    /// The Profile as it was before the Run ended.
-    profile: Option<Profile>,
-    /// The points of the results store that its Analysis judged by.
-    baselines: Option<Vec<(SeriesKey, SeriesBaseline)>>,
-    outputs: StoredOutputs,
-}
-
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit> {
         let file = self.analysis.as_deref().map(input::read_manifests);
@@ -74,7 +58,7 @@ impl Args {
         };
         let results = self.parser.results()?;
         let source = self.source.open()?;
-        let recorded = self.read(&source)?;
+        let recorded = RecordedRun::read(&source, &self.object)?;
         let no_run = "the log holds no Run of it; name a Run, or a Scenario for its latest";
         let mut run = recorded.run.ok_or(Failure::bad_input(no_run))?;
         let spec = run.spec.get().map_err(Failure::bad_input)?.scenario.clone();
@@ -181,22 +165,6 @@ impl Args {
         output::print(parts.join("\n\n")).map(|()| exit)
     }
 
-    fn read(&self, source: &RecordSource) -> Result<RecordedRun> {
-        let (mut replay, mut resolver) = (Replay::default(), ObjectResolver::new(&self.object));
-        let mut recorded = RecordedRun::default();
-        for record in source.records() {
-            let record = record?;
-            recorded.keep_output(&record, replay.driver());
-            replay.fold(&record);
-            resolver.observe(&record);
-            if let Some(object) = object_in(&record) {
-                recorded.observe(object, replay.driver().machine(), &self.object);
-            }
-            recorded.keep_baselines(&record, replay.driver().machine());
-        }
-        resolver.latest().map(|_| recorded)
-    }
-
     /// Adds the `results` of `--parser` to `changes`. Each step keeps its `combine` and its `file`.
     fn apply_flags(
         &self,
@@ -236,62 +204,5 @@ fn exit_of_run(status: &RunStatus) -> Exit {
         Phase::Failed if is_fixed => Exit::Success,
         Phase::Failed | Phase::Cancelled => Exit::Failed,
         Phase::Pending | Phase::Running => Exit::Inconclusive,
-    }
-}
-
-impl RecordedRun {
-    /// Follows the latest Run that `wanted` names, directly or through its Scenario.
-    fn observe(&mut self, object: &Object, machine: &Controller, wanted: &ObjectArgs) {
-        let object = machine.object(object.meta().uid).unwrap_or(object);
-        let (meta, followed) = (object.meta(), self.run.as_ref().map(|run| &run.meta));
-        let Object::Run(run) = object else {
-            if followed.is_some_and(|run| meta.owned_by(Kind::Run) == Some(run.uid)) {
-                self.children.insert(meta.uid, object.clone());
-            }
-            return;
-        };
-        if followed.is_none_or(|followed| followed.uid != meta.uid) {
-            let owner = meta.owned_by(Kind::Scenario);
-            let scenario = owner.and_then(|uid| machine.object(uid));
-            let is_wanted = wanted.matches(object) || scenario.is_some_and(|it| wanted.matches(it));
-            if !is_wanted || followed.is_some_and(|followed| followed.created > meta.created) {
-                return;
-            }
-            *self = Self::default();
-            let is_child = |it: &&Object| it.meta().owned_by(Kind::Run) == Some(meta.uid);
-            let children = machine.objects().filter(is_child);
-            self.children = children.map(|it| (it.meta().uid, it.clone())).collect();
-        }
-        let status = self.run.as_ref().and_then(|run| run.status.as_ref());
-        if status.is_none_or(|it| !it.common.phase.is_final()) {
-            self.profile = machine.profile_of(run).cloned();
-        }
-        self.run = Some((**run).clone());
-    }
-
-    /// A trimmed log restates them as a note.
-    fn keep_baselines(&mut self, record: &Record, machine: &Controller) {
-        if let Entry::Event(Event::Noted(..))
-        | Entry::Reply {
-            outcome: Outcome::Baselines(_),
-            ..
-        } = record.entry
-            && let Some(found) = self.run.as_ref().and_then(|run| machine.baselines_of(run))
-        {
-            self.baselines = Some(found.to_vec());
-        }
-    }
-
-    /// Call this before the fold, while the driver still knows which action a reply answers.
-    fn keep_output(&mut self, record: &Record, driver: &Driver<Controller>) {
-        if let Entry::Reply { to, outcome } = &record.entry
-            && let Outcome::Output(output) = outcome
-            && let Some((key, Action::ReadOutput(request))) = driver.unanswered(*to)
-            && let Some(Object::Pod(pod)) = driver.machine().object(request.pod.uid)
-            && self.children.contains_key(&key.uid)
-        {
-            self.outputs
-                .insert((key.uid, pod.job, pod.index), output.clone());
-        }
     }
 }

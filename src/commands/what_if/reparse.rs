@@ -10,7 +10,7 @@ use benchfold_files::redact_results;
 use benchfold_machine::combine_pods;
 use benchfold_manifest::{Manifest, ManifestFile};
 use benchfold_output::OutputReader;
-use benchfold_report::{Exit, scenario_name};
+use benchfold_report::Exit;
 
 use super::artifacts::SavedRun;
 use crate::failure::{Failure, Result};
@@ -48,7 +48,7 @@ pub(super) fn changed_results(
     let mut scenarios = Vec::from_iter(&content.manifests);
     scenarios.retain(|it| it.kind == Kind::Scenario);
     if scenarios.len() > 1 {
-        scenarios.retain(|it| scenario_name(run) == it.name);
+        scenarios.retain(|it| run.scenario_name() == it.name);
         if scenarios.len() != 1 {
             return Err(Failure::bad_input(format!(
                 "{file}: cannot tell which of its Scenarios is that of Run {}; leave only one",

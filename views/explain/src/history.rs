@@ -9,7 +9,7 @@ use benchfold_events::{
     ScenarioSpec, Uid,
 };
 use benchfold_files::{Header, Record};
-use benchfold_machine::Controller;
+use benchfold_machine::{Controller, Mention};
 use benchfold_replay::{Gaps, changed_object};
 use serde::Serialize;
 
@@ -82,7 +82,7 @@ pub(crate) enum Cause {
     Timer,
 }
 
-/// The entries of a log that concern some objects. Give it every record with [`read`](Self::read).
+/// The entries of a log that concern some objects. Give it the records with [`read`](Self::read).
 pub struct History<'a> {
     /// Which objects those are.
     pub lineage: Lineage<'a>,
@@ -114,6 +114,12 @@ impl<'a> History<'a> {
             pending: BTreeMap::new(),
             citations: BTreeMap::new(),
         }
+    }
+
+    /// Whether records with these mentions can add to what it has of the objects found so far.
+    pub fn needs(&self, has: &dyn Fn(Mention) -> bool) -> bool {
+        has(Mention::RELIST) && self.objects.values().any(|it| !it.is_deleted)
+            || self.objects.keys().any(|uid| has(Mention::of_uid(*uid)))
     }
 
     pub(crate) fn get(&self, uid: Option<Uid>) -> Option<&TrackedObject> {

@@ -84,6 +84,22 @@ impl ObjectTracker {
         }
     }
 
+    pub(crate) fn keeps_deleted(&self) -> bool {
+        self.ours.is_some()
+    }
+
+    /// Adds what another has seen of the records after these. Only recordings have plain workloads,
+    /// and they are read in one piece.
+    pub(crate) fn followed_by(mut self, mut later: Self) -> Self {
+        if let Some((earlier, later)) = self.ours.as_mut().zip(later.ours.as_mut()) {
+            earlier.append(later);
+        }
+        Self {
+            ours: self.ours,
+            ..later
+        }
+    }
+
     /// The kinds that were listed, or of which an object was observed.
     pub fn kinds(&self) -> &BTreeSet<Kind> {
         &self.kinds

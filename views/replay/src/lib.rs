@@ -1,4 +1,5 @@
 //! What `benchfold replay` shows of a log: its objects, their changes, and checks of its decisions.
+//! And how any reader skips the segments that it does not need.
 
 mod changes;
 mod dry_run;
@@ -7,7 +8,10 @@ mod expectation;
 mod gaps;
 mod items;
 mod json_diff;
+mod pass;
 mod plain_workloads;
+mod search;
+mod segment;
 mod verification;
 
 pub use changes::{Change, changes_between};
@@ -16,4 +20,7 @@ pub use edits::EditTracker;
 pub use expectation::{Expectation, SavedAnswer};
 pub use gaps::Gaps;
 pub use items::{Item, ObjectTracker, changed_object, item_table};
+pub use pass::Pass;
+pub use search::{Follower, follow};
+pub use segment::{Block, Segment, collect_objects, records_in, state_at};
 pub use verification::Verification;

@@ -62,10 +62,16 @@ struct DecisionSummary {
 impl Verification {
     /// Folds `record` into `replay`, and checks its decisions. Checking continues after a
     /// difference, so that one caused by an upgrade cannot hide a real divergence.
-    pub fn check(&mut self, replay: &mut Replay<Controller>, record: &Record, header: &Header) {
+    pub(crate) fn check(
+        &mut self,
+        replay: &mut Replay<Controller>,
+        record: &Record,
+        header: &Header,
+    ) {
+        let before = replay.coverage();
         let verified = benchfold_files::verify(replay, record, header);
-        let coverage = replay.coverage();
-        (self.decisions, self.unverifiable) = (coverage.checked, coverage.unverifiable);
+        self.decisions += replay.coverage().checked - before.checked;
+        self.unverifiable += replay.coverage().unverifiable - before.unverifiable;
         if self.decisions > 0 {
             self.result = self.result.max(VerificationResult::Verified);
         }
@@ -83,6 +89,19 @@ impl Verification {
             let machine = replay.driver().machine();
             self.result = result;
             self.difference = Some(Difference::new(*divergence, record.at, machine));
+        }
+    }
+
+    /// Adds the verification of the records after these.
+    pub(crate) fn followed_by(self, later: Self) -> Self {
+        Self {
+            decisions: self.decisions + later.decisions,
+            unverifiable: self.unverifiable + later.unverifiable,
+            ..if later.result > self.result {
+                later
+            } else {
+                self
+            }
         }
     }
 

@@ -12,7 +12,7 @@ mod values;
 
 pub use data::results::Judged;
 pub use data::view::{Statistic, View};
-pub use data::{Report, full_summary, history, history_name, jobs, scenario_name, verdict};
+pub use data::{Report, full_summary, history, jobs, verdict};
 pub use exit::Exit;
 pub use formats::{Format, Secrets, escape_formula, html, text};
 pub use terminal::json::write_json;

@@ -7,6 +7,7 @@ mod frame;
 mod history;
 mod log_index;
 mod pages;
+mod protocol;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,7 @@ use std::fmt::Display;
 
 pub use client::RemoteLog;
 pub use history::{CommitUrl, HistoryOptions, Written, write_site};
-pub use log_index::{LogIndex, LogState, ObjectHistory, ObjectState};
+pub use log_index::{LogCopy, LogIndex, LogState, ObjectState};
 pub use pages::{ServedStore, Site, routes};
 pub use server::{Listener, Server, spawn};
 pub use token::Token;

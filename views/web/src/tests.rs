@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use benchfold_core::{Entry, Log, Position, Time};
+use benchfold_core::{Entry, Log, Time};
 use benchfold_events::{Event, Kind};
 use benchfold_files::Record;
 use benchfold_log::SledLog;
@@ -96,31 +96,6 @@ fn stalled_readers_hold_up_no_append_and_are_bounded() {
         RemoteLog::open(&served.url).is_ok()
     };
     assert!((0..3000).find(is_admitted).is_some());
-}
-
-#[test]
-fn the_page_of_a_long_log_says_how_far_it_is_and_then_comes() {
-    let mut served = Served::new();
-    let record = |position| Record {
-        position: Position(position),
-        at: Time::UNIX_EPOCH,
-        entry: Entry::Planned(Vec::new()),
-    };
-    let records = Vec::from_iter((0..30_000).map(|it| record(it).encode().unwrap()));
-    served.log.append(&records).unwrap();
-    served.server.publish(served.log.view());
-    for (expected, part) in [
-        ("503", "at record 25000 of 30000"),
-        ("200", "29999</b> of 29999"),
-    ] {
-        let (status, mut rest) = served.request("GET /events", "localhost\r\nConnection: close");
-        let text = std::io::read_to_string(&mut rest).unwrap();
-        assert!(
-            status == expected && text.contains(part),
-            "{status}\n{text}"
-        );
-        assert_eq!(text.contains("refresh: 0"), expected == "503");
-    }
 }
 
 #[test]

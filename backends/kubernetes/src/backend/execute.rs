@@ -90,7 +90,13 @@ pub(crate) async fn execute(
         Action::SetFinalizers(target, all) => {
             patch(api, &target, json!({"metadata": {"finalizers": all}})).await
         }
-        Action::Delete(target, grace_seconds) => delete(api, &target, grace_seconds).await,
+        Action::Delete(ref target, grace_seconds) => {
+            let preconditions = match action.requires_version() {
+                true => preconditions(target),
+                false => json!({"uid": target.uid}),
+            };
+            delete(api, target, grace_seconds, preconditions).await
+        }
         Action::Get(target) => {
             object(target.kind, &api.get(&ResourceUrl::of(&target)).await?).map(Outcome::Done)
         }
@@ -188,11 +194,16 @@ async fn patch(api: &Api, target: &Target, mut patch: Value) -> ApiResult<Outcom
     write_outcome(target, &api.patch(&ResourceUrl::of(target), &patch).await?)
 }
 
-async fn delete(api: &Api, target: &Target, grace_seconds: Option<u32>) -> ApiResult<Outcome> {
+async fn delete(
+    api: &Api,
+    target: &Target,
+    grace_seconds: Option<u32>,
+    preconditions: Value,
+) -> ApiResult<Outcome> {
     let options = json!({
         "propagationPolicy": "Background",
         "gracePeriodSeconds": grace_seconds,
-        "preconditions": preconditions(target),
+        "preconditions": preconditions,
     });
     // The reply may be a Status or the object, whether or not the object is gone yet.
     let answer = api.delete(&ResourceUrl::of(target), &options).await?;

@@ -104,7 +104,15 @@ impl PostgresLog {
             names.push(name);
         }
         match <[_; 1]>::try_from(log_rows) {
-            Ok([log_row]) => Ok(Reader { session, log_row }.into_view()),
+            Ok([log_row]) => {
+                let has_index = has_index(&session)?;
+                Ok(Reader {
+                    session,
+                    log_row,
+                    has_index,
+                }
+                .into_view())
+            }
             Err(_) => Err(session.unusable(format_args!(
                 "name one of this database's logs with `?log=NAME`: {names:?}"
             ))),
@@ -117,7 +125,7 @@ fn session_with_schema(
     retry_policy: Option<Arc<dyn RetryPolicy>>,
 ) -> Result<Session> {
     let session = Session::new(&url.for_writing(), retry_policy);
-    if !has_schema(&session)? {
+    if !has_schema(&session)? || !has_index(&session)? {
         session.script(include_str!("schema.sql"))?;
     }
     Ok(session)
@@ -138,6 +146,12 @@ fn has_schema(session: &Session) -> Result<bool> {
         }
     }
     Ok(true)
+}
+
+fn has_index(session: &Session) -> Result<bool> {
+    let sql = "SELECT 1 FROM pg_attribute
+        WHERE attrelid = 'benchfold_checkpoints'::regclass AND attname = 'index'";
+    Ok(!session.query(sql, &[])?.is_empty())
 }
 
 fn insert_log_row(

@@ -14,6 +14,8 @@ use crate::scan::{paged, starting_at, until_error};
 use crate::{LogView, pack};
 
 const PAGE_ROWS: i64 = 256;
+const RECAP: &str = "SELECT recap AS pack FROM benchfold_checkpoints
+    WHERE log = $1 AND position = $2 AND recap IS NOT NULL";
 
 /// A log's row in `benchfold_logs`.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +47,7 @@ impl LogRow {
 pub(super) struct Reader {
     pub(super) session: Arc<Session>,
     pub(super) log_row: LogRow,
+    pub(super) has_index: bool,
 }
 
 fn position(stored: i64) -> Position {
@@ -157,17 +160,55 @@ impl Log for Reader {
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {
+        pack::join(self.snapshot_pieces())
+    }
+
+    fn snapshot_pieces(&self) -> Stored<'_> {
         let sql = "SELECT snapshot AS pack FROM benchfold_logs
             WHERE id = $1 AND checkpoint = $2 AND snapshot IS NOT NULL";
-        let pack = self.read_pack(sql, &self.log_row.checkpoint)?;
-        pack::snapshot(unpack("the snapshot", pack))
+        let pack = self.read_pack(sql, &self.log_row.checkpoint).into_iter();
+        pack::snapshot_pieces(Box::new(pack.flat_map(|it| unpack("the snapshot", it))))
     }
 
     fn recap(&self) -> Stored<'_> {
-        let sql = "SELECT recap AS pack FROM benchfold_checkpoints
-            WHERE log = $1 AND position = $2 AND recap IS NOT NULL";
-        let pack = self.read_pack(sql, &self.log_row.start).into_iter();
+        let pack = self.read_pack(RECAP, &self.log_row.start).into_iter();
         Box::new(pack.flat_map(|pack| unpack("the state at its start", pack)))
+    }
+
+    fn checkpoints(&self) -> Result<Vec<Position>> {
+        let sql = "SELECT position FROM benchfold_checkpoints
+            WHERE log = $1 AND position > $2 AND position <= $3 ORDER BY position";
+        let row = &self.log_row;
+        let values = [&row.id, &row.start, &row.checkpoint].map(bigint);
+        let rows = self.session.query(sql, &values)?;
+        let positions = rows.iter().map(|row| column(row, "position"));
+        positions.map_ok(position).collect()
+    }
+
+    fn recap_at(&self, checkpoint: Position) -> Stored<'_> {
+        let (at, what) = (
+            checkpoint.0.cast_signed(),
+            format!("the state before record {checkpoint}"),
+        );
+        let pack = self.read_pack(RECAP, &at).unwrap_or_else(|| {
+            let damage = LogError::Damaged(format!("{what} is missing"));
+            Err(self.missing_record_error(at, damage))
+        });
+        unpack(&what, pack)
+    }
+
+    fn index(&self, checkpoint: Position, part: usize) -> Result<Option<Vec<u8>>> {
+        // The first release's tables have no such column, and a reader may not add it.
+        if !self.has_index {
+            return Ok(None);
+        }
+        let sql = format!(
+            "SELECT index[{0}] AS pack FROM benchfold_checkpoints
+            WHERE log = $1 AND position = $2 AND index[{0}] IS NOT NULL",
+            part + 1
+        );
+        let pack = self.read_pack(&sql, &checkpoint.0.cast_signed());
+        (pack.and_then(|it| unpack("an index", it).next())).transpose()
     }
 
     fn keepsakes(&self) -> Stored<'_> {

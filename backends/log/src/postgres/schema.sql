@@ -34,6 +34,9 @@ CREATE TABLE IF NOT EXISTS benchfold_checkpoints (
     PRIMARY KEY (log, position)
 );
 
+-- The first release lacks this column and does not mind it, so its logs can share the tables.
+ALTER TABLE benchfold_checkpoints ADD COLUMN IF NOT EXISTS index bytea[];
+
 CREATE TABLE IF NOT EXISTS benchfold_keepsakes (
     log bigint REFERENCES benchfold_logs ON DELETE CASCADE,
     checkpoint bigint,

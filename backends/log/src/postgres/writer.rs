@@ -33,7 +33,16 @@ pub struct PostgresLog {
 
 fn packed(items: &Items) -> Result<Vec<u8>> {
     let name = Path::new("a checkpoint");
-    pack::write_to(name, Vec::new(), |add| items.for_each(add))
+    pack::write_to(name, Vec::new(), pack::FRAME_BYTES, |add| {
+        items.for_each(add)
+    })
+}
+
+fn each_packed(items: &[Vec<u8>]) -> Result<Vec<Vec<u8>>> {
+    items
+        .iter()
+        .map(|it| packed(&vec![it.clone()].into()))
+        .collect()
 }
 
 fn compression_error(error: io::Error) -> LogError {
@@ -47,6 +56,7 @@ impl PostgresLog {
             reader: Reader {
                 session: Arc::new(session),
                 log_row,
+                has_index: true,
             },
             encoder: Encoder::new().map_err(compression_error)?,
             open_bytes: 0,
@@ -60,7 +70,12 @@ impl PostgresLog {
     /// A cheap read-only view of the log as it is now, which another thread can read.
     pub fn view(&self) -> LogView {
         let (session, log_row) = (self.shared.clone(), self.reader.log_row.clone());
-        Reader { session, log_row }.into_view()
+        Reader {
+            session,
+            log_row,
+            ..self.reader
+        }
+        .into_view()
     }
 
     /// The approximate size of its rows.
@@ -136,7 +151,9 @@ impl PostgresLog {
     fn segments(&self) -> Result<(Vec<i64>, Vec<Segment>)> {
         let sql = "SELECT position, ended, bytes + coalesce(octet_length(recap), 0) AS bytes
             FROM benchfold_checkpoints WHERE log = $1 AND position > $2 ORDER BY position";
-        let Reader { session, log_row } = &self.reader;
+        let Reader {
+            session, log_row, ..
+        } = &self.reader;
         let rows = session.query(sql, &[&log_row.id, &log_row.start].map(bigint))?;
         let segment = |row| {
             let bytes = column::<i64>(row, "bytes")?.unsigned_abs();
@@ -174,12 +191,18 @@ impl Log for PostgresLog {
         }
         let mut next = self.reader.log_row.clone();
         next.checkpoint = next.tail;
-        let (ended, bytes) = (SystemTime::from(checkpoint.at), self.open_bytes);
         let (snapshot, recap) = (packed(&checkpoint.snapshot)?, packed(&checkpoint.recap)?);
-        let keepsakes = (checkpoint.keepsakes.iter()).map(|it| packed(&vec![it.clone()].into()));
-        let keepsakes = keepsakes.collect::<Result<Vec<_>, _>>()?;
+        let (keepsakes, index) = (
+            each_packed(&checkpoint.keepsakes)?,
+            each_packed(&checkpoint.index)?,
+        );
+        let index_bytes: usize = index.iter().map(Vec::len).sum();
+        let (ended, bytes) = (
+            SystemTime::from(checkpoint.at),
+            self.open_bytes + index_bytes as i64,
+        );
         let inserts = "
-            closed AS (INSERT INTO benchfold_checkpoints SELECT id, $5, $10, $11, $12 FROM fenced),
+            closed AS (INSERT INTO benchfold_checkpoints SELECT id, $5, $10, $11, $12, $14 FROM fenced),
             kept AS (INSERT INTO benchfold_keepsakes SELECT id, $5, number, frame
                 FROM fenced, unnest($13) WITH ORDINALITY AS keepsakes (frame, number))";
         let values: [Parameter; _] = [
@@ -188,6 +211,7 @@ impl Log for PostgresLog {
             bigint(&bytes),
             (&recap, Type::BYTEA),
             (&keepsakes, Type::BYTEA_ARRAY),
+            (&index, Type::BYTEA_ARRAY),
         ];
         self.write(next, ", snapshot = $9", inserts, &values)?;
         self.encoder.close_group();

@@ -30,6 +30,8 @@ pub(crate) struct ClosedSegment {
     pub(crate) end: Position,
     pub(crate) ended: Time,
     pub(crate) bytes: u64,
+    /// The first release wrote no index.
+    pub(crate) index_bytes: Option<u64>,
 }
 
 /// A pack with the keepsakes of the checkpoints up to `last`. Each item starts with its
@@ -47,6 +49,7 @@ pub(crate) enum FileKind {
     Recap,
     Snapshot,
     Keepsakes,
+    Index,
     Sled,
 }
 
@@ -68,7 +71,9 @@ impl FileKind {
 impl ClosedSegment {
     pub(crate) fn segment(&self) -> Segment {
         Segment {
-            bytes: self.bytes + self.opening.recap_bytes.unwrap_or(0),
+            bytes: self.bytes
+                + self.opening.recap_bytes.unwrap_or(0)
+                + self.index_bytes.unwrap_or(0),
             ended: self.ended,
         }
     }
@@ -90,10 +95,11 @@ impl Contents {
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = String> {
-        use FileKind::{Keepsakes, Recap, Records, Sled, Snapshot};
+        use FileKind::{Index, Keepsakes, Recap, Records, Sled, Snapshot};
         let open = [Sled, Recap, Snapshot].map(|kind| kind.name(self.open.first));
-        let closed = self.closed.iter().map(|it| it.opening.first);
-        let closed = closed.flat_map(|first| [Records.name(first), Recap.name(first)]);
+        let closed = self.closed.iter().map(|it| (it.opening.first, it.end));
+        let closed = closed
+            .flat_map(|(first, end)| [Records.name(first), Recap.name(first), Index.name(end)]);
         let keepsakes = self.keepsakes.iter().map(|it| Keepsakes.name(it.last));
         open.into_iter().chain(closed).chain(keepsakes)
     }

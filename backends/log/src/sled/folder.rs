@@ -8,6 +8,7 @@
 //!     sled-N/        the open segment, which begins at record N; `-0` is left out
 //!     records-N      a closed segment
 //!     recap-N        the state before record N, as records
+//!     index-N        the index of the segment that ends before record N
 //!     snapshot-N     the same, exactly, for the open segment
 //!     keepsakes-N    what outlives trimming
 //! log.url            where the writer serves the log, if it does

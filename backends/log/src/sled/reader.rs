@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use benchfold_core::{Log, LogError, Position, Scan, Stored};
+use itertools::Itertools;
 
 use super::batches::Batches;
 use super::contents::{ClosedSegment, Contents, FileKind};
@@ -115,8 +116,32 @@ impl Log for SledReader {
     }
 
     fn snapshot(&self) -> Option<Vec<u8>> {
-        self.contents.open.recap_bytes?;
-        pack::snapshot(self.pack(FileKind::Snapshot, self.last_checkpoint()))
+        pack::join(self.snapshot_pieces())
+    }
+
+    fn snapshot_pieces(&self) -> Stored<'_> {
+        let open = self.contents.open;
+        let pack = (open.recap_bytes).map(|_| self.pack(FileKind::Snapshot, open.first));
+        pack::snapshot_pieces(Box::new(pack.into_iter().flatten()))
+    }
+
+    fn checkpoints(&self) -> Result<Vec<Position>> {
+        Ok(self.contents.closed.iter().map(|it| it.end).collect())
+    }
+
+    fn recap_at(&self, checkpoint: Position) -> Stored<'_> {
+        self.pack(FileKind::Recap, checkpoint)
+    }
+
+    fn index(&self, checkpoint: Position, part: usize) -> Result<Option<Vec<u8>>> {
+        let closed = &self.contents.closed;
+        match closed.binary_search_by_key(&checkpoint, |it| it.end) {
+            Ok(found) if closed[found].index_bytes.is_some() => {
+                let parts = self.pack(FileKind::Index, checkpoint);
+                parts.process_results(|mut parts| parts.nth(part))
+            }
+            _ => Ok(None),
+        }
     }
 
     fn recap(&self) -> Stored<'_> {

@@ -9,7 +9,7 @@ use super::database::Database;
 use super::disk;
 use super::reader::SledReader;
 use crate::error::Result;
-use crate::pack;
+use crate::pack::{self, FRAME_BYTES};
 
 /// New keepsakes are added to the last pack while it is smaller than this, so that files stay few.
 const KEEPSAKE_PACK_BYTES: u64 = 128 << 10;
@@ -19,15 +19,24 @@ pub(crate) fn close_segment(log: &SledReader, checkpoint: &Checkpoint) -> Result
     let (opening, end) = (log.contents.open, log.end);
     disk::require_free_space(log.dir.path(), log.contents.snapshot_bytes as usize)?;
     let mut contents = Contents::clone(&log.contents);
-    let write =
-        |kind, items: &Items| pack::write(&log.dir.path_of(kind, end), |add| items.for_each(add));
+    let write = |kind, items: &Items| {
+        pack::write(&log.dir.path_of(kind, end), FRAME_BYTES, |add| {
+            items.for_each(add)
+        })
+    };
+    let records = log.dir.path_of(FileKind::Records, opening.first);
+    let index = log.dir.path_of(FileKind::Index, end);
     contents.closed.push(ClosedSegment {
         opening,
         end,
         ended: checkpoint.at,
-        bytes: pack::write(&log.dir.path_of(FileKind::Records, opening.first), |add| {
+        bytes: pack::write(&records, FRAME_BYTES, |add| {
             log.scan(opening.first).try_for_each(|it| add(&it?.1))
         })?,
+        // A frame for each part, so that the first is read without the others.
+        index_bytes: Some(pack::write(&index, 0, |add| {
+            checkpoint.index.iter().try_for_each(|part| add(part))
+        })?),
     });
     contents.open = SegmentStart {
         first: end,

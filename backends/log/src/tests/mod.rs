@@ -67,6 +67,7 @@ fn checkpoint(end: Position) -> Checkpoint<'static> {
         snapshot: vec![text("snapshot"), text("its rest")].into(),
         recap: vec![text("recap"), text("more recap")].into(),
         keepsakes: vec![text("keepsake")],
+        index: vec![text("index"), Vec::new(), text("more index")],
     }
 }
 
@@ -87,7 +88,7 @@ fn append_segment(log: &mut impl Log) {
     log.checkpoint(&checkpoint(log.end())).unwrap();
 }
 
-/// Panics unless the log holds the recap and the snapshot that belong to it.
+/// Panics unless the log holds the recaps, the indexes and the snapshot that belong to it.
 fn check_checkpoints(log: &impl Log) {
     let at = |position| (position > Position(0)).then(|| checkpoint(position));
     let recap: Result<Vec<_>, _> = log.recap().collect();
@@ -96,6 +97,19 @@ fn check_checkpoints(log: &impl Log) {
         log.snapshot(),
         at(log.last_checkpoint()).map(|it| it.snapshot.to_vec().unwrap().concat())
     );
+    let all = log.checkpoints().unwrap();
+    assert_eq!(all.last().unwrap_or(&log.start()), &log.last_checkpoint());
+    assert!(all.is_sorted() && all.iter().all(|it| *it > log.start()));
+    for position in all {
+        let (expected, recap) = (checkpoint(position), log.recap_at(position));
+        assert_eq!(recap.collect::<Result<_, _>>(), expected.recap.to_vec());
+        for part in 0..4 {
+            assert_eq!(
+                log.index(position, part),
+                Ok(expected.index.get(part).cloned())
+            );
+        }
+    }
 }
 
 fn keepsakes(log: &impl Log) -> Vec<String> {

@@ -24,8 +24,7 @@ fn trimmed() -> tempfile::TempDir {
 #[test]
 fn what_was_trimmed_or_left_by_an_interrupted_checkpoint_is_deleted() {
     let folder = trimmed();
-    let expected =
-        "acknowledged contents identity keepsakes-6 recap-3 recap-6 records-3 sled-6 snapshot-6";
+    let expected = "acknowledged contents identity index-6 keepsakes-6 recap-3 recap-6 records-3 sled-6 snapshot-6";
     assert_eq!(names(&folder).join(" "), expected);
     for name in ["records-6", "recap-9", "sled-9/db", "records-to-keep"] {
         let path = folder.path().join("log.current").join(name);

@@ -36,7 +36,9 @@ impl Cluster {
                 it.meta_mut().annotations.set(keys::START_AT, Some(&time));
             }),
             Action::SetFinalizers(target, finalizers) => self.set_finalizers(target, finalizers),
-            Action::Delete(target, grace) => self.delete_unchanged(now, target, *grace),
+            Action::Delete(target, grace) => {
+                self.delete_target(now, target, *grace, action.requires_version())
+            }
             Action::Get(target) => self.lookup(target).cloned().map(Outcome::Done),
             Action::Survey(request) => Ok(Outcome::Surveyed {
                 jobs: self.list_labelled(Kind::Job, request),
@@ -115,9 +117,17 @@ impl Cluster {
         self.lookup(target).cloned().map(Outcome::Done)
     }
 
-    fn delete_unchanged(&mut self, now: Time, target: &Target, grace: Option<u32>) -> Response {
-        let uid = self.check_preconditions(target)?.uid;
-        self.delete_with_grace(now, uid, Propagation::Background, grace);
+    fn delete_target(
+        &mut self,
+        now: Time,
+        target: &Target,
+        grace: Option<u32>,
+        requires_version: bool,
+    ) -> Response {
+        if requires_version || self.lookup(target)?.meta().uid != target.uid {
+            self.check_preconditions(target)?;
+        }
+        self.delete_with_grace(now, target.uid, Propagation::Background, grace);
         self.lookup(target).cloned().map(Outcome::Done)
     }
 

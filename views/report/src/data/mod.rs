@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use benchfold_events::{
     Analysis, BenchmarkJob, BisectOutcome, Judgement, Kind, Meta, MetricResult, Object, Objective,
-    Phase, Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary, keys,
+    Phase, Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary,
 };
 use benchfold_machine::summarise;
 
@@ -272,19 +272,4 @@ pub fn full_summary<'a>(
 ) -> Option<Summary> {
     let is_truncated = run.status.as_ref()?.summary.results_truncated;
     is_truncated.then(|| summarise(run, jobs))
-}
-
-/// The history that a Run is part of: its Scenario's or, for a bisection, one of its own.
-pub fn history_name(run: &Run) -> &str {
-    match run.spec.get().is_ok_and(|it| it.is_apart()) {
-        true => &run.meta.name,
-        false => scenario_name(&run.meta),
-    }
-}
-
-/// The name of a Run's Scenario. It groups Runs into one history even if that is recreated.
-pub fn scenario_name(run: &Meta) -> &str {
-    let owner = run.owner.as_ref().filter(|it| it.kind == Kind::Scenario);
-    let name = owner.map(|owner| owner.name.as_str());
-    name.or(run.label(keys::SCENARIO)).unwrap_or(&run.name)
 }

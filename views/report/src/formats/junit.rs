@@ -9,7 +9,7 @@ use super::text;
 use crate::Exit;
 use crate::data::jobs::{self, reason_and_message};
 use crate::data::results::label;
-use crate::data::{Report, scenario_name, verdict};
+use crate::data::{Report, verdict};
 
 struct Case {
     group: &'static str,
@@ -41,7 +41,7 @@ fn suite(report: &Report) -> Markup {
     let cases = Vec::from_iter(step_cases(report).into_iter().chain(check_cases(report)));
     let count = |outcome| cases.iter().filter(|it| it.outcome == outcome).count();
     // CI systems track a case by its name, so the Run's name must not be part of it.
-    let name = safe_line(scenario_name(report.meta()));
+    let name = safe_line(report.meta().scenario_name());
     let seconds = report.elapsed().map(|it| it.as_millis() as f64 / 1e3);
     let start = report.status.start_time.map(|it| it.format("%FT%T"));
     html! {

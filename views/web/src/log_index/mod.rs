@@ -1,174 +1,177 @@
-//! An index of a log: it is folded once, and then gives the state at any position without a replay.
+//! A log's state at any record.
+//!
+//! What is alive there is folded from the nearest checkpoint. What was deleted before it comes from
+//! the indexes of the earlier segments.
 
-mod compressed_list;
+mod copy;
+mod cursor;
 mod record_summary;
 mod state;
-#[cfg(test)]
-mod tests;
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
-use benchfold_core::{Entry, Position, Replay};
-use benchfold_events::{Event, Kind, Object, Outcome, Phase, Time, Uid, Version};
-use benchfold_files::{Header, Record};
-use benchfold_machine::Controller;
-use benchfold_report::history_name;
+use benchfold_core::{Log, LogError, Position, Replay};
+use benchfold_files::Header;
+use benchfold_log::LogView;
+use benchfold_replay::Segment;
+use itertools::Itertools;
 
-use compressed_list::CompressedList;
-use record_summary::RecordSummary;
+pub use copy::LogCopy;
+use cursor::Cursor;
+pub(crate) use record_summary::RecordSummary;
 pub use state::{LogState, ObjectState};
 
-/// Every version of Benchfold's objects in a log, and a summary of each record. [`add`](Self::add)
-/// the records in order, then read the state [`at`](Self::at) any of them.
-#[derive(Default)]
+/// Gives the state [`at`](Self::at) any record of a log, and keeps what makes the next one cheaper.
 pub struct LogIndex {
-    /// Whether the log is of local Runs, whose objects are deleted when their command ends.
-    is_local: bool,
-    is_untimed: bool,
-    replay: Replay<Controller>,
-    /// Only for objects of Benchfold's own kinds.
-    histories: BTreeMap<Uid, ObjectHistory>,
-    objects: CompressedList<Object>,
-    summaries: CompressedList<RecordSummary>,
-    positions: Vec<Position>,
-    decision_records: Vec<Position>,
-}
-
-/// One object's identity, and its revisions throughout the log.
-pub struct ObjectHistory {
-    /// Its UID.
-    pub uid: Uid,
-    /// Its kind.
-    pub kind: Kind,
-    /// Its namespace.
-    pub namespace: String,
-    /// Its name.
-    pub name: String,
-    /// For a Run, the name of its Scenario. For an alert's investigation and any other object, its own name.
-    pub scenario: String,
-    pub(crate) created: Time,
-    owner: Option<Uid>,
-    revisions: Vec<Revision>,
-}
-
-/// An object's state from one record until its next revision.
-#[derive(Clone, Copy)]
-struct Revision {
-    since: Position,
-    version: Version,
-    /// Its index in [`LogIndex::objects`].
-    number: usize,
-    phase: Phase,
-    is_deleted: bool,
+    header: Header,
+    log: LogView,
+    segments: Vec<Arc<Segment>>,
+    cursor: Option<Cursor>,
+    /// The thread that reads the indexes of segments, while one does.
+    loader: Option<mpsc::Receiver<Result<(), LogError>>>,
 }
 
 impl LogIndex {
-    pub(crate) fn from_header(header: &Header) -> Self {
+    /// Reads nothing yet.
+    pub fn new(header: Header, log: LogView) -> Self {
         Self {
-            is_local: header.world == "local",
-            is_untimed: header.untimed,
-            ..Self::default()
+            header,
+            log,
+            segments: Vec::new(),
+            cursor: None,
+            loader: None,
         }
     }
 
-    pub(crate) fn end(&self) -> Position {
-        self.replay.driver().end()
+    /// Takes a later view of the same log.
+    pub(crate) fn set_log(&mut self, log: LogView) {
+        self.log = log;
     }
 
-    /// Folds the log's next record.
-    pub fn add(&mut self, record: &Record) {
-        let summary = RecordSummary::new(record, self.replay.driver(), self.is_untimed);
-        self.summaries.push(&summary);
-        self.positions.push(record.position);
-        let touched = self.touched_by(record);
-        self.replay.fold(record);
-        for uid in touched {
-            self.record_revision(uid, record.position);
-        }
-        if matches!(&record.entry, Entry::Planned(decisions) if !decisions.is_empty()) {
-            self.decision_records.push(record.position);
-        }
-    }
-
-    /// The objects that `record` may change. The machine decides whether it does.
-    fn touched_by(&self, record: &Record) -> Vec<Uid> {
-        let alive = |kind: Option<Kind>| {
-            let all = self.histories.values();
-            let all =
-                all.filter(|it| kind.is_none_or(|kind| kind == it.kind) && it.live().is_some());
-            all.map(|it| it.uid).collect()
+    /// Calls `read` with the state after the record at `position` or the nearest one, or else at the
+    /// log's end. After `patience`, it goes without the indexes that are not read yet.
+    pub fn at<T>(
+        &mut self,
+        position: Option<Position>,
+        patience: Duration,
+        read: impl FnOnce(&LogState) -> T,
+    ) -> Result<T, LogError> {
+        self.list_segments()?;
+        let (start, end) = (self.log.start(), self.log.end());
+        let last = Position(end.0.saturating_sub(1));
+        let target = position.map_or(last, |it| it.max(start).min(last));
+        let count = self.segments.partition_point(|it| it.range.start <= target);
+        let earlier = match start < end {
+            true => count - 1,
+            false => count,
         };
-        match &record.entry {
-            Entry::Event(Event::Observed(object)) => vec![object.meta().uid],
-            Entry::Event(Event::Removed { uid, .. }) => vec![*uid],
-            Entry::Event(Event::Listed { kind, .. }) => alive(Some(*kind)),
-            Entry::Trimmed(_) => alive(None),
-            Entry::Reply { to, outcome } => {
-                let asked = self.replay.driver().unanswered(*to);
-                let target = asked.and_then(|(_, action)| Some(action.target()?.uid));
-                let given = match outcome {
-                    Outcome::Done(object) | Outcome::Exists(object) => Some(object.meta().uid),
-                    _ => None,
-                };
-                target.into_iter().chain(given).collect()
+        let deadline = std::time::Instant::now().checked_add(patience);
+        self.start_loader(earlier);
+        let (cursor, damage) = self.seek(earlier, target)?;
+        let earlier = self
+            .segments
+            .partition_point(|it| it.range.end <= cursor.segment_start);
+        let cursor = self.cursor.insert(cursor).segment_start;
+        while let Some(loader) = &self.loader {
+            let left = deadline.map_or(Duration::MAX, |it| it - std::time::Instant::now());
+            match loader.recv_timeout(left) {
+                Err(mpsc::RecvTimeoutError::Timeout) => break,
+                loaded => {
+                    self.loader = None;
+                    loaded.map_err(|it| LogError::Unusable(it.to_string()))??;
+                    self.start_loader(earlier);
+                }
             }
-            _ => Vec::new(),
         }
+        let cursor = self
+            .cursor
+            .get_or_insert_with(|| Cursor::new(cursor, Replay::default()));
+        LogState::new(
+            &self.log,
+            &self.header,
+            &self.segments,
+            earlier,
+            cursor,
+            damage,
+        )
+        .read(read)
     }
 
-    fn record_revision(&mut self, uid: Uid, since: Position) {
-        let last = self.histories.get(&uid).and_then(ObjectHistory::live);
-        let object = self.replay.driver().machine().object(uid);
-        let Some(object) = object.filter(|it| it.kind().is_ours()) else {
-            if let Some((history, last)) = self.histories.get_mut(&uid).zip(last) {
-                history.revisions.push(Revision {
-                    since,
-                    is_deleted: true,
-                    ..last
-                });
-            }
-            return;
-        };
-        let meta = object.meta();
-        if last.is_none_or(|last| last.version != meta.version) {
-            let history = self.histories.entry(uid);
-            let history = history.or_insert_with(|| ObjectHistory::new(object));
-            history.revisions.push(Revision {
-                since,
-                version: meta.version,
-                number: self.objects.push(object),
-                phase: object.common().map(|it| it.phase).unwrap_or_default(),
-                is_deleted: false,
+    /// Keeps the segments that have not changed, with their indexes.
+    fn list_segments(&mut self) -> Result<(), LogError> {
+        let known = self
+            .segments
+            .drain(..)
+            .map(|it| ((it.range.start, it.range.end), it));
+        let mut known = BTreeMap::from_iter(known);
+        let keep =
+            |it: Segment| (known.remove(&(it.range.start, it.range.end))).unwrap_or(Arc::new(it));
+        self.segments = Segment::all(&self.log)?.into_iter().map(keep).collect();
+        Ok(())
+    }
+
+    /// Has the first `count` segments' indexes read, the latest first.
+    fn start_loader(&mut self, count: usize) {
+        let missing = self.segments[..count]
+            .iter()
+            .filter(|it| it.blocks().is_none());
+        let missing = missing.rev().cloned().collect_vec();
+        if self.loader.is_none() && !missing.is_empty() {
+            let ((done, loader), log) = (mpsc::channel(), self.log.clone());
+            std::thread::spawn(move || {
+                done.send(missing.iter().try_for_each(|it| it.load_blocks(&log)))
             });
-        }
-    }
-}
-
-impl ObjectHistory {
-    fn new(object: &Object) -> Self {
-        let (kind, meta) = (object.kind(), object.meta());
-        Self {
-            uid: meta.uid,
-            kind,
-            namespace: meta.namespace.clone(),
-            name: meta.name.clone(),
-            scenario: match object {
-                Object::Run(run) => history_name(run).to_owned(),
-                _ => meta.name.clone(),
-            },
-            created: meta.created,
-            owner: meta.owner.as_ref().map(|owner| owner.uid),
-            revisions: Vec::new(),
+            self.loader = Some(loader);
         }
     }
 
-    fn live(&self) -> Option<Revision> {
-        self.revisions.last().copied().filter(|it| !it.is_deleted)
-    }
-
-    /// The first and the last record that changed it.
-    pub(crate) fn span(&self) -> Option<(Position, Position)> {
-        let last = self.revisions.iter().rfind(|it| !it.is_deleted)?;
-        Some((self.revisions.first()?.since, last.since))
+    /// A cursor at `target` in the segment `number`, or else before the damage on the way there.
+    fn seek(
+        &mut self,
+        number: usize,
+        target: Position,
+    ) -> Result<(Cursor, Option<String>), LogError> {
+        let (log, start) = (&self.log, self.log.start());
+        let Some(segment) = self.segments.get(number) else {
+            return Ok((
+                Cursor::new(start, benchfold_replay::state_at(log, start)?),
+                None,
+            ));
+        };
+        let previous = self.segments[..number]
+            .last()
+            .map(|it| it.range.start)
+            .filter(|it| *it >= start);
+        let advance = |mut cursor: Cursor| match cursor.advance(log, &self.header, segment, target)
+        {
+            Ok(()) => Ok((cursor, None)),
+            Err(LogError::Damaged(cause)) => Ok((cursor, Some(cause))),
+            Err(error) => Err(error),
+        };
+        let from = |checkpoint| {
+            advance(Cursor::new(
+                checkpoint,
+                benchfold_replay::state_at(log, checkpoint)?,
+            ))
+        };
+        let is_near = |it: &Cursor| {
+            (previous.unwrap_or(segment.range.start)..=target.next()).contains(&it.end())
+                && it.segment_start <= segment.range.start
+        };
+        if let Some(cursor) = self.cursor.take().filter(is_near)
+            && let found @ Ok((_, None)) = advance(cursor)
+        {
+            return found;
+        }
+        match (from(segment.range.start), previous) {
+            (Ok(found), Some(previous)) if !found.0.knows_what_came_before() => Ok(from(previous)
+                .ok()
+                .filter(|it| it.0.end() == found.0.end())
+                .unwrap_or(found)),
+            (Err(LogError::Damaged(_)), Some(previous)) => from(previous),
+            (found, _) => found,
+        }
     }
 }

@@ -6,10 +6,9 @@ use benchfold_explain::describe;
 use benchfold_files::Record;
 use benchfold_machine::Controller;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct RecordSummary {
+    pub(crate) position: Position,
     /// The record's time. In a recording without times, the time that the object states, if any.
     pub(crate) at: Option<Time>,
     /// As in `Pod hello-1-x`; empty where it concerns no one object.
@@ -18,7 +17,6 @@ pub(crate) struct RecordSummary {
     pub(crate) decisions: Vec<DecisionSummary>,
 }
 
-#[derive(Serialize, Deserialize)]
 pub(crate) struct DecisionSummary {
     pub(crate) about: String,
     pub(crate) text: String,
@@ -63,6 +61,7 @@ impl RecordSummary {
             }
         };
         Self {
+            position: record.position,
             at: (!is_untimed).then_some(record.at).or(stated_time),
             about,
             text,

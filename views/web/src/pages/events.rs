@@ -11,23 +11,25 @@ use maud::{Markup, html};
 
 use super::layout::{PageContext, link};
 use crate::frame::{Page, table};
+use crate::log_index::RecordSummary;
 
-const RECORDS_BEFORE: usize = 9;
 const RECORDS_AFTER: usize = 3;
 const MAX_ROWS: usize = 50;
 
 pub(super) fn log(context: &PageContext) -> Option<Page> {
     let position = context.state.position();
-    let (made, later) = context.state.decision_records();
-    let previous = made.iter().rfind(|it| Some(**it) < position);
+    let mut made = context.state.recent_decisions().map(|it| it.position);
+    let previous = made.rfind(|it| Some(*it) < position);
+    let (later, next) = context.state.next_records(RECORDS_AFTER);
     let rows = html! {
-        @for (number, it) in context.state.records(RECORDS_BEFORE, RECORDS_AFTER) {
+        @for it in context.state.recent_records().chain(&later) {
+            @let number = it.position;
             @let current = (Some(number) == position).then_some("true");
             tr.later[Some(number) > position] aria-current=[current] {
                 td.number { (record(number)) }
                 td.name { @if let Some(at) = it.at { (at.format("%T%.3f")) } }
-                td.name { (safe_line(it.about)) }
-                td { (safe_line(it.text)) }
+                td.name { (safe_line(&it.about)) }
+                td { (safe_line(&it.text)) }
             }
         }
     };
@@ -37,15 +39,15 @@ pub(super) fn log(context: &PageContext) -> Option<Page> {
             p.card { "No record so far." }
         } @else {
             nav aria-label="Decisions" {
-                @for (text, to) in [("Previous decision", previous), ("Next decision", later.first())] {
+                @for (text, to) in [("Previous decision", previous), ("Next decision", next)] {
                     @match to {
-                        Some(to) => a href=(link("events", "", Some(*to))) { (text) },
+                        Some(to) => a href=(link("events", "", Some(to))) { (text) },
                         None => span.muted { (text) },
                     }
                 }
             }
             (table(&[">Record", "Time", "About", "What happened"], rows))
-            @if let Some(last) = made.last() { (decisions(context, *last)) }
+            @if let Some(last) = context.state.recent_decisions().next_back() { (decisions(last)) }
             (state(context))
         }
     };
@@ -56,9 +58,8 @@ fn record(position: Position) -> Markup {
     html! { a href=(link("events", "", Some(position))) { (position) } }
 }
 
-fn decisions(context: &PageContext, position: Position) -> Markup {
-    let summary = context.state.moved_to(position).summary();
-    let decisions = summary.map(|it| it.decisions).unwrap_or_default();
+fn decisions(summary: &RecordSummary) -> Markup {
+    let (position, decisions) = (summary.position, &summary.decisions);
     let rows = html! {
         @for it in decisions.iter().take(MAX_ROWS) {
             tr {
@@ -81,23 +82,23 @@ fn more(count: usize) -> Markup {
 
 /// Unfinished work comes first, then the newest. BenchmarkJobs that succeeded are only counted.
 fn state(context: &PageContext) -> Markup {
-    let mut objects = context.state.objects(|_| true);
-    objects.retain(|it| !it.is_deleted());
+    let mut objects = context.state.live_objects();
     let mut counts = BTreeMap::<Kind, BTreeMap<_, usize>>::new();
     for it in &objects {
-        let of_kind = counts.entry(it.history.kind).or_default();
-        *of_kind.entry(it.phase()).or_default() += 1;
+        let of_kind = counts.entry(it.summary.kind).or_default();
+        *of_kind.entry(it.summary.phase).or_default() += 1;
     }
-    objects.retain(|it| (it.history.kind, it.phase()) != (Kind::BenchmarkJob, Phase::Succeeded));
+    objects
+        .retain(|it| (it.summary.kind, it.summary.phase) != (Kind::BenchmarkJob, Phase::Succeeded));
     objects.reverse();
-    objects.sort_by_key(|it| (it.phase().is_final(), it.history.kind));
+    objects.sort_by_key(|it| (it.summary.phase.is_final(), it.summary.kind));
     let rows = html! {
         @for it in objects.iter().take(MAX_ROWS) {
             @let status = it.object().and_then(|it| it.common().cloned()).unwrap_or_default();
             tr {
-                td { (it.history.kind) }
-                td.name { (context.anchor(it.history)) }
-                td { (Badge::from(it.phase())) }
+                td { (it.summary.kind) }
+                td.name { (context.anchor(it.summary)) }
+                td { (Badge::from(it.summary.phase)) }
                 td { @if let Some(why) = status.reason { (why) ": " } (safe_line(status.message)) }
             }
         }
@@ -117,13 +118,13 @@ fn state(context: &PageContext) -> Markup {
 }
 
 pub(super) fn object(context: &PageContext) -> Option<Page> {
-    let uid = Uid::parse(context.id())?;
-    let object = context.state.objects(|it| it.uid == uid).pop()?;
-    let title = format!("{} {}", object.history.kind, object.history.name);
+    let (object, is_deleted) = context.state.object(Uid::parse(context.id())?)?;
+    let title = format!("{} {}", object.kind(), object.meta().name);
+    let phase = object.common().map(|it| it.phase).unwrap_or_default();
     let content = html! {
-        h1 { (safe_line(&title)) " " (Badge::from(object.phase())) }
-        @if object.is_deleted() { p.muted { "It has been deleted; this is how it was last seen." } }
-        pre.manifest { (safe(format_args!("{:#}", object.object()?.to_manifest()))) }
+        h1 { (safe_line(&title)) " " (Badge::from(phase)) }
+        @if is_deleted { p.muted { "It has been deleted; this is how it was last seen." } }
+        pre.manifest { (safe(format_args!("{:#}", object.to_manifest()))) }
     };
     Some(Page::new(&title, content))
 }

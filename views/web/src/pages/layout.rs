@@ -2,6 +2,7 @@
 
 use benchfold_core::Position;
 use benchfold_events::Kind;
+use benchfold_machine::ObjectSummary;
 use benchfold_report::Statistic;
 use benchfold_report::html::time;
 use benchfold_text::safe_line;
@@ -9,7 +10,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::frame::{Page, Sources, Surroundings, address};
-use crate::log_index::{LogIndex, LogState, ObjectHistory, ObjectState};
+use crate::log_index::{LogState, ObjectState};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -25,22 +26,12 @@ pub(super) struct PageQuery {
 }
 
 pub(super) struct PageContext<'a> {
-    pub(super) state: LogState<'a>,
-    pub(super) query: PageQuery,
+    pub(super) state: &'a LogState<'a>,
+    pub(super) query: &'a PageQuery,
     pub(super) sources: Sources,
-    end: Position,
 }
 
 impl<'a> PageContext<'a> {
-    pub(super) fn new(index: &'a LogIndex, query: PageQuery, sources: Sources) -> Self {
-        Self {
-            state: index.at(query.at),
-            end: index.end(),
-            query,
-            sources,
-        }
-    }
-
     pub(super) fn id(&self) -> &str {
         self.query.id.as_deref().unwrap_or_default()
     }
@@ -51,7 +42,7 @@ impl<'a> PageContext<'a> {
 
     /// The latest object of `kind` that the query's `id` names.
     pub(super) fn find(&self, kind: Kind) -> Option<ObjectState<'a>> {
-        let is_it = |it: &ObjectHistory| it.kind == kind && self.id_is(&it.namespace, &it.name);
+        let is_it = |it: &ObjectSummary| it.kind == kind && self.id_is(&it.namespace, &it.name);
         self.state.objects(is_it).pop()
     }
 
@@ -60,7 +51,7 @@ impl<'a> PageContext<'a> {
         link(path, id, self.query.at)
     }
 
-    pub(super) fn anchor(&self, history: &ObjectHistory) -> Markup {
+    pub(super) fn anchor(&self, history: &ObjectSummary) -> Markup {
         let name = format!("{}/{}", history.namespace, history.name);
         let href = match history.kind {
             Kind::Scenario => self.link("scenario", &name),
@@ -94,13 +85,14 @@ impl<'a> PageContext<'a> {
             @if let Some(at) = self.query.at.filter(|at| Some(*at) != self.state.position()) {
                 p.card.doubtful { "The log does not hold record " (at) ". This is the nearest." }
             }
+            @if let Some(caveat) = self.state.caveat() { p.card.doubtful { (safe_line(caveat)) } }
             (page.content)
         };
         let around = Surroundings {
             root: String::new(),
             moment: self.link("", ""),
             slider: self.slider(path, is_live),
-            live_end: is_live.then_some(self.end.0),
+            live_end: is_live.then_some(self.state.end().0),
         };
         Page {
             content,
@@ -121,10 +113,10 @@ impl<'a> PageContext<'a> {
                     autocomplete="off";
                 noscript { button { "Go" } }
                 span #moment {
-                    @match self.state.summary() {
-                        Some(it) => {
+                    @match self.state.position() {
+                        Some(_) => {
                             "Record " b { (position) } " of " (last)
-                            @if let Some(at) = it.at { " · " (time(at)) }
+                            @if let Some(at) = self.state.time() { " · " (time(at)) }
                         }
                         None => "The log is empty",
                     }

@@ -54,7 +54,7 @@ type ParsedQuery = Result<Query<PageQuery>, QueryRejection>;
 
 #[derive(Clone)]
 struct Shared {
-    site: Arc<Site>,
+    site: Option<Arc<Site>>,
     store: Option<ServedStore>,
     sources: Sources,
 }
@@ -66,7 +66,6 @@ pub fn routes<S>(site: Option<Arc<Site>>, store: Option<ServedStore>) -> Router<
         (_, None) => Sources::Log,
         _ => Sources::Both,
     };
-    let site = site.unwrap_or_else(Site::empty);
     let mut router = Router::new().route("/", get(front_page));
     if sources.has_log() {
         for (path, section, content) in LOG_PAGES {
@@ -124,7 +123,7 @@ impl Shared {
         self,
         (path, section): (&'static str, Section),
         query: ParsedQuery,
-        content: impl FnOnce(&PageContext) -> Option<Page> + Send + 'static,
+        content: impl Fn(&PageContext) -> Option<Page> + Send + 'static,
     ) -> Response {
         let query = match query {
             Ok(Query(query)) => query,
@@ -136,9 +135,16 @@ impl Shared {
                 );
             }
         };
-        let (is_live, sources) = (self.site.is_live(), self.sources);
-        let show = self.site.read(move |index| {
-            let context = PageContext::new(index, query, sources);
+        let Some(site) = self.site else {
+            return StatusCode::NOT_FOUND.into_response();
+        };
+        let (is_live, sources, patience) = (site.is_live(), self.sources, site.patience);
+        let show = site.read(query.at, patience, move |state| {
+            let context = PageContext {
+                state,
+                query: &query,
+                sources,
+            };
             let (status, page) = match content(&context) {
                 Some(page) => (
                     StatusCode::OK,
@@ -151,8 +157,12 @@ impl Shared {
             };
             (status, Html(context.render(path, page, is_live))).into_response()
         });
-        show.await
+        show.await.unwrap_or_else(unavailable)
     }
+}
+
+fn unavailable(cause: impl std::fmt::Display) -> Response {
+    (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")).into_response()
 }
 
 /// What needs attention in the store, and then the log's Scenarios. The store has no past to travel to.
@@ -222,10 +232,10 @@ async fn file(State(shared): State<Shared>, uri: Uri) -> Response {
 
 /// `GET /end`: the log's end, which `travel.js` polls to know when to reload.
 async fn end(State(shared): State<Shared>) -> Response {
-    let end = shared
-        .site
-        .read(|index| index.end().to_string().into_response());
-    end.await
+    let end = shared.site.map(|it| it.end()).transpose();
+    end.map_or_else(unavailable, |it| {
+        it.unwrap_or_default().to_string().into_response()
+    })
 }
 
 async fn download(
@@ -233,13 +243,20 @@ async fn download(
     Path(extension): Path<String>,
     query: ParsedQuery,
 ) -> Response {
-    let site = Arc::clone(&shared.site);
-    let write = site.read(move |index| {
-        let refuse = |status, cause: &str| shared.error(status, cause, &Surroundings::default());
-        let report = match query {
-            Ok(Query(query)) => run::report(&PageContext::new(index, query, shared.sources)),
-            Err(it) => return refuse(StatusCode::BAD_REQUEST, &unreadable(&it)),
-        };
+    let (site, sources) = (shared.site.clone(), shared.sources);
+    let refuse = move |status, cause: &str| shared.error(status, cause, &Surroundings::default());
+    let (site, query) = match (site, query) {
+        (Some(site), Ok(Query(query))) => (site, query),
+        (None, _) => return StatusCode::NOT_FOUND.into_response(),
+        (_, Err(it)) => return refuse(StatusCode::BAD_REQUEST, &unreadable(&it)),
+    };
+    // A file cannot say that it lacks earlier Runs, so it waits for them.
+    let write = site.read(query.at, Duration::MAX, move |state| {
+        let report = run::report(&PageContext {
+            state,
+            query: &query,
+            sources,
+        });
         let Some((format, (report, _))) = Format::from_extension(&extension).zip(report) else {
             return refuse(StatusCode::NOT_FOUND, "There is no such report.");
         };
@@ -251,5 +268,5 @@ async fn download(
             Err(error) => refuse(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
         }
     });
-    write.await
+    write.await.unwrap_or_else(unavailable)
 }

@@ -26,7 +26,7 @@ fn status(object: ObjectState) -> ProfileStatus {
 pub(super) fn all(context: &PageContext) -> Option<Page> {
     let mut profiles = context.state.objects(|it| it.kind == Kind::Profile);
     profiles.retain(|it| !it.is_deleted());
-    profiles.sort_by_key(|it| (&it.history.namespace, &it.history.name));
+    profiles.sort_by_key(|it| (&it.summary.namespace, &it.summary.name));
     let content = html! {
         h1 { "Profiles" }
         @if profiles.is_empty() {
@@ -35,7 +35,7 @@ pub(super) fn all(context: &PageContext) -> Option<Page> {
         @for object in profiles {
             @let status = status(object);
             h2 {
-                (context.anchor(object.history)) " " span.muted { (safe_line(&object.history.namespace)) }
+                (context.anchor(object.summary)) " " span.muted { (safe_line(&object.summary.namespace)) }
                 @if let Some(level) = status.level { " " (Badge::from(level)) }
             }
             (indicators(&status, MAX_INDICATORS))
@@ -46,15 +46,15 @@ pub(super) fn all(context: &PageContext) -> Option<Page> {
 
 pub(super) fn one(context: &PageContext) -> Option<Page> {
     let object = context.find(Kind::Profile)?;
-    let (status, title) = (status(object), format!("Profile {}", object.history.name));
+    let (status, title) = (status(object), format!("Profile {}", object.summary.name));
     let plots = status.indicators.iter().filter(|it| it.history.len() > 1);
     let content = html! {
         h1 { (safe_line(&title)) @if let Some(level) = status.level { " " (Badge::from(level)) } }
         p.muted {
-            "In namespace " (safe_line(&object.history.namespace)) "."
+            "In namespace " (safe_line(&object.summary.namespace)) "."
             @if object.is_deleted() { " It has been deleted." }
         }
-        nav { a href=(context.link("object", &object.history.uid.to_string())) { "Manifest" } }
+        nav { a href=(context.link("object", &object.summary.uid.to_string())) { "Manifest" } }
         (indicators(&status, usize::MAX))
         (gallery(plots.map(history)))
     };

@@ -37,8 +37,8 @@ pub(super) fn report(context: &PageContext) -> Option<(Report, Option<String>)> 
 }
 
 pub(super) fn page(context: &PageContext) -> Option<Page> {
-    let (history, (report, misfit)) = (context.find(Kind::Run)?.history, report(context)?);
-    let (first, last) = history.span()?;
+    let (history, (report, misfit)) = (context.find(Kind::Run)?.summary, report(context)?);
+    let (first, last) = context.state.span(history.uid)?;
     let (query, scenario) = (
         &context.query,
         format!("{}/{}", history.namespace, history.scenario),
@@ -74,7 +74,7 @@ pub(super) fn page(context: &PageContext) -> Option<Page> {
     let options = RenderOptions {
         max_rows: MAX_ROWS,
         max_plots: MAX_PLOTS,
-        now: context.state.summary().and_then(|it| it.at),
+        now: context.state.time(),
     };
     Some(Page::new(&report.title(), article(&report, options, links)))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use benchfold_events::{Kind, Phase, Run};
+use benchfold_machine::ObjectSummary;
 use benchfold_report::history::MAX_EARLIER_RUNS;
 use benchfold_report::html::{history, time};
 use benchfold_report::jobs::{job_counts, reason_and_message};
@@ -16,7 +17,7 @@ use maud::{Markup, html};
 use super::layout::PageContext;
 use super::run::MAX_PLOTS;
 use crate::frame::{Page, table};
-use crate::log_index::{ObjectHistory, ObjectState};
+use crate::log_index::ObjectState;
 
 const MAX_TREND_RUNS: usize = 30;
 
@@ -32,14 +33,14 @@ type RunsByScenario<'a> = BTreeMap<(&'a str, &'a str), ScenarioRuns<'a>>;
 
 fn group_by_scenario<'a>(
     context: &PageContext<'a>,
-    is_wanted: impl Fn(&ObjectHistory) -> bool,
+    is_wanted: impl Fn(&ObjectSummary) -> bool,
 ) -> RunsByScenario<'a> {
     let mut scenarios = RunsByScenario::new();
     let is_member =
-        |it: &ObjectHistory| matches!(it.kind, Kind::Scenario | Kind::Run) && is_wanted(it);
+        |it: &ObjectSummary| matches!(it.kind, Kind::Scenario | Kind::Run) && is_wanted(it);
     for it in context.state.objects(is_member) {
-        let group = scenarios.entry((&it.history.namespace, &it.history.scenario));
-        match it.history.kind {
+        let group = scenarios.entry((&it.summary.namespace, &it.summary.scenario));
+        match it.summary.kind {
             Kind::Run => group.or_default().runs.push(it),
             _ => group.or_default().scenario = Some(it),
         }
@@ -121,7 +122,7 @@ pub(super) fn list(context: &PageContext) -> Markup {
 /// holds the facts of its own Run alone.
 fn rows(context: &PageContext, (namespace, name): (&str, &str), group: &ScenarioRuns) -> Markup {
     let has_outcome = |it: &ObjectState| {
-        matches!(it.phase(), Phase::Succeeded | Phase::Failed)
+        matches!(it.summary.phase, Phase::Succeeded | Phase::Failed)
             && !it.run().as_ref().is_some_and(is_bisection)
     };
     let latest = group.runs.len().checked_sub(1);
@@ -153,14 +154,14 @@ fn rows(context: &PageContext, (namespace, name): (&str, &str), group: &Scenario
 fn run_cells(context: &PageContext, runs: &[ObjectState]) -> Option<Markup> {
     let (object, earlier) = runs.split_last()?;
     let run = object.run()?;
-    let (status, is_final) = (status_cells(&run), object.phase().is_final());
+    let (status, is_final) = (status_cells(&run), object.summary.phase.is_final());
     let earlier = earlier
         .iter()
         .tail(MAX_TREND_RUNS - 1)
         .filter_map(|it| it.run());
     let report = is_final.then(|| Report::from_run(run, Vec::new(), earlier.collect()));
     Some(html! {
-        td { (context.anchor(object.history)) div.muted { (time(object.history.created)) } }
+        td { (context.anchor(object.summary)) div.muted { (time(object.summary.created)) } }
         (status)
         @match report.as_ref().and_then(Report::trend) {
             Some((name, result, means)) => {
@@ -182,7 +183,7 @@ pub(super) fn one(context: &PageContext) -> Option<Page> {
     let rows = html! {
         @for (object, run) in group.runs.iter().rev().zip(runs.iter().rev()) {
             tr {
-                td.name { (context.anchor(object.history)) }
+                td.name { (context.anchor(object.summary)) }
                 td { (time(run.meta.created)) }
                 (status_cells(run))
                 td { @if let Some(status) = &run.status {
@@ -200,7 +201,7 @@ pub(super) fn one(context: &PageContext) -> Option<Page> {
         h1 { "Scenario " (safe_line(name)) (group.deleted_note(context)) }
         p.muted { "In namespace " (safe_line(namespace)) "." }
         @if let Some(it) = group.scenario {
-            nav { a href=(context.link("object", &it.history.uid.to_string())) { "Manifest" } }
+            nav { a href=(context.link("object", &it.summary.uid.to_string())) { "Manifest" } }
         }
         @if let Some(explanation) = group.explanation() { p.card.doubtful { (explanation) } }
         @if let Some(history) = history { (history) }

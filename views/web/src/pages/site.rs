@@ -4,68 +4,52 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
 use benchfold_core::{Log, LogError, Position};
-use benchfold_files::{Header, Record, records};
+use benchfold_files::Header;
 use benchfold_log::LogView;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::Mutex;
 
-use crate::log_index::LogIndex;
+use crate::log_index::{LogIndex, LogState};
 
-/// A controller frees its index after this long without a request.
+/// The index is freed after this long without a request.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
-/// A long log is read in pieces, between which the visitor sees how far it is.
-const RECORDS_PER_REQUEST: u64 = 25_000;
+/// A controller's page waits this long for the Runs that were deleted, and then says what it lacks.
+const CONTROLLER_PATIENCE: Duration = Duration::from_millis(600);
 
-/// The state that all pages share.
+type LogSource = dyn Fn() -> Result<LogView, LogError> + Send + Sync;
+
+/// The state that all pages share. It costs nothing until a page is requested.
 pub struct Site {
-    /// One page is made at a time, which leaves the other cores to the engine.
-    cache: Arc<Mutex<IndexCache>>,
-    log: Option<watch::Receiver<LogView>>,
+    header: Header,
+    log: Box<LogSource>,
+    /// With the time of the last request. One page is made at a time, which leaves the other cores
+    /// to the engine.
+    index: Arc<Mutex<Option<(LogIndex, Instant)>>>,
+    pub(super) patience: Duration,
     is_live: AtomicBool,
 }
 
-#[derive(Default)]
-struct IndexCache {
-    index: LogIndex,
-    /// Where the log started when it was first read.
-    start: Position,
-    last_request: Option<Instant>,
-}
-
 impl Site {
-    /// A site that shows the records given to [`add`](Self::add).
-    pub fn from_header(header: &Header) -> Arc<Self> {
-        Self::new(LogIndex::from_header(header), None)
+    /// A site that shows whatever view `log` gives at each request.
+    pub fn new(
+        header: Header,
+        log: impl Fn() -> Result<LogView, LogError> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            header,
+            log: Box::new(log),
+            index: Arc::default(),
+            patience: Duration::MAX,
+            is_live: AtomicBool::new(false),
+        }
     }
 
-    pub(super) fn empty() -> Arc<Self> {
-        Self::new(LogIndex::default(), None)
-    }
-
-    /// A site that reads a controller's log when a page is requested, and costs nothing until then.
-    pub(crate) fn for_log(log: watch::Receiver<LogView>) -> Arc<Self> {
-        Self::new(LogIndex::default(), Some(log))
-    }
-
-    fn new(index: LogIndex, log: Option<watch::Receiver<LogView>>) -> Arc<Self> {
-        let cache = IndexCache {
-            index,
-            ..IndexCache::default()
-        };
-        Arc::new(Self {
-            cache: Arc::new(Mutex::new(cache)),
-            is_live: AtomicBool::new(log.is_some()),
-            log,
-        })
-    }
-
-    /// Adds the next record, and skips one that it already has. Do not call it from async code.
-    pub fn add(&self, record: &Record) {
-        let index = &mut self.cache.blocking_lock().index;
-        if record.position >= index.end() {
-            index.add(record);
+    pub(crate) fn of_controller(log: tokio::sync::watch::Receiver<LogView>) -> Self {
+        let header = Header::new(log.borrow().world());
+        Self {
+            patience: CONTROLLER_PATIENCE,
+            is_live: AtomicBool::new(true),
+            ..Self::new(header, move || Ok(log.borrow().clone()))
         }
     }
 
@@ -78,69 +62,54 @@ impl Site {
         self.is_live.load(Ordering::Relaxed)
     }
 
-    pub(super) async fn read(
+    pub(super) fn end(&self) -> Result<Position, LogError> {
+        Ok((self.log)()?.end())
+    }
+
+    /// The error is for the visitor.
+    pub(super) async fn read<T: Send + 'static>(
         self: Arc<Self>,
-        answer: impl FnOnce(&LogIndex) -> Response + Send + 'static,
-    ) -> Response {
+        at: Option<Position>,
+        patience: Duration,
+        answer: impl Fn(&LogState) -> T + Send + 'static,
+    ) -> Result<T, String> {
         // A visitor who leaves while waiting here costs no work.
-        let mut cache = Arc::clone(&self.cache).lock_owned().await;
-        if cache.last_request.replace(Instant::now()).is_none() && self.log.is_some() {
-            tokio::spawn(free_when_idle(Arc::downgrade(&self.cache)));
-        }
-        let view = self.log.as_ref().map(|log| log.borrow().clone());
+        let mut cache = Arc::clone(&self.index).lock_owned().await;
+        let weak = Arc::downgrade(&self.index);
         let work = tokio::task::spawn_blocking(move || {
-            if let Some(log) = view {
-                cache.catch_up(&log)?;
-                let (read, all) = (cache.index.end(), log.end());
-                if read < all {
-                    let text = format!("Reading the log: at record {read} of {all}");
-                    return Ok(([(header::REFRESH, "0")], unavailable(text)).into_response());
+            loop {
+                let log = (self.log)()?;
+                let (index, last_request) = cache.get_or_insert_with(|| {
+                    tokio::spawn(free_when_idle(weak.clone()));
+                    (
+                        LogIndex::new(self.header.clone(), log.clone()),
+                        Instant::now(),
+                    )
+                });
+                *last_request = Instant::now();
+                index.set_log(log.clone());
+                match index.at(at, patience, &answer) {
+                    // Trimming has overtaken this view.
+                    Err(_) if (self.log)()?.start() != log.start() => {}
+                    answer => return answer,
                 }
             }
-            Ok::<_, LogError>(answer(&cache.index))
         });
         match work.await {
-            Ok(Ok(response)) => response,
-            Ok(Err(error)) => unavailable(format!("The log cannot be read: {error}")),
-            Err(error) => unavailable(format!("The page cannot be made: {error}")),
+            Ok(answer) => answer.map_err(|error| format!("The log cannot be read: {error}")),
+            Err(error) => Err(format!("The page cannot be made: {error}")),
         }
     }
 }
 
-fn unavailable(text: String) -> Response {
-    (StatusCode::SERVICE_UNAVAILABLE, text + "\n").into_response()
-}
-
-impl IndexCache {
-    fn catch_up(&mut self, log: &LogView) -> Result<(), LogError> {
-        // After a trim the index is rebuilt, or it would grow for ever.
-        if std::mem::replace(&mut self.start, log.start()) != log.start() {
-            self.index = LogIndex::default();
-        }
-        let from = self.index.end();
-        if from >= log.end() {
-            return Ok(());
-        }
-        // The records that replace the trimmed part can only be read in one pass.
-        let until = Position(from.max(log.start()).0 + RECORDS_PER_REQUEST);
-        for record in records(log, from) {
-            let record = record.inspect_err(|_| self.index = LogIndex::default())?;
-            if record.position >= until {
-                break;
-            }
-            self.index.add(&record);
-        }
-        Ok(())
-    }
-}
-
-async fn free_when_idle(cache: Weak<Mutex<IndexCache>>) {
+async fn free_when_idle(cache: Weak<Mutex<Option<(LogIndex, Instant)>>>) {
     loop {
         tokio::time::sleep(IDLE_TIMEOUT / 10).await;
         let Some(cache) = cache.upgrade() else { return };
         let mut cache = cache.lock().await;
-        if (cache.last_request).is_none_or(|it| it.elapsed() > IDLE_TIMEOUT) {
-            return *cache = IndexCache::default();
+        cache.take_if(|(_, last_request)| last_request.elapsed() > IDLE_TIMEOUT);
+        if cache.is_none() {
+            return;
         }
     }
 }

@@ -4,6 +4,7 @@
 
 pub(crate) mod hosts;
 mod listener;
+mod stored;
 mod stream;
 
 use std::io;
@@ -22,7 +23,6 @@ use tokio::sync::{Semaphore, watch};
 use crate::pages::{self, ServedStore, Site};
 use crate::token;
 pub use listener::Listener;
-pub(crate) use stream::END_HEADER;
 
 pub(crate) const MAX_READERS: usize = 8;
 /// Leaves enough file descriptors for the engine.
@@ -46,8 +46,9 @@ impl Server {
             log: log.clone(),
             readers: Arc::new(Semaphore::new(MAX_READERS)),
         };
-        let router = pages::routes(Some(Site::for_log(log.clone())), store)
+        let router = pages::routes(Some(Arc::new(Site::of_controller(log.clone()))), store)
             .route("/log", get(stream::log))
+            .route("/log/stored", get(stored::part))
             .with_state(shared);
         let dropped = async move { drop(log.wait_for(|_| false).await) };
         listener.serve(router, dropped)?;

@@ -6,20 +6,19 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Query, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use benchfold_core::{Log, Position};
-use benchfold_files::{EventWriter, Header, records};
+use benchfold_core::{Log, Position, Reader};
+use benchfold_files::{EventWriter, Header};
 use benchfold_log::LogView;
 use serde::Deserialize;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
 use super::{MAX_READERS, Shared};
+use crate::protocol::END_HEADER;
 
-/// The response header that gives the log's end at the time of the request.
-pub(crate) const END_HEADER: &str = "benchfold-end";
-const CHUNK_BYTES: usize = 64 << 10;
+pub(super) const CHUNK_BYTES: usize = 64 << 10;
 /// A reader that takes nothing for this long is disconnected.
 const STALL_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -34,15 +33,32 @@ pub(super) struct Range {
 }
 
 pub(super) async fn log(State(shared): State<Shared>, Query(range): Query<Range>) -> Response {
-    let Ok(permit) = shared.readers.try_acquire_owned() else {
+    let (log, end) = (shared.log.clone(), shared.log.borrow().end());
+    let mut response = respond(&shared, move |pipe| send(log, &range, pipe));
+    if response.status().is_success() {
+        let headers = response.headers_mut();
+        headers.insert(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/jsonl"),
+        );
+        headers.insert(END_HEADER, end.0.into());
+    }
+    response
+}
+
+/// Streams what `send` writes. That may block, as it gets a thread of its own.
+pub(super) fn respond(
+    shared: &Shared,
+    send: impl FnOnce(&Pipe) -> Result<(), Box<dyn Error>> + Send + 'static,
+) -> Response {
+    let Ok(permit) = shared.readers.clone().try_acquire_owned() else {
         let text = format!("{MAX_READERS} others are reading the log; try again later\n");
         return (StatusCode::SERVICE_UNAVAILABLE, text).into_response();
     };
-    let end = shared.log.borrow().end();
     let (chunks, receiver) = mpsc::channel(2);
     let pipe = Pipe(chunks);
     tokio::task::spawn_blocking(move || {
-        let sent = send(shared.log, &range, &pipe);
+        let sent = send(&pipe);
         drop(permit);
         match sent {
             Ok(()) => drop(pipe.send(None)),
@@ -56,15 +72,13 @@ pub(super) async fn log(State(shared): State<Shared>, Query(range): Query<Range>
         Some((chunk, receiver))
     });
     let headers = [
-        (header::CONTENT_TYPE, "application/jsonl"),
+        (header::CONTENT_TYPE, "application/octet-stream"),
         (header::CACHE_CONTROL, "no-store"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    let end = [(END_HEADER, end.to_string())];
-    (headers, end, Body::from_stream(chunks)).into_response()
+    (headers, Body::from_stream(chunks)).into_response()
 }
 
-/// Blocks, so it runs on a thread of its own.
 fn send(
     mut log: watch::Receiver<LogView>,
     range: &Range,
@@ -77,11 +91,12 @@ fn send(
     header.end = (!range.follow).then(|| end.min(view.end()));
     let mut writer = EventWriter::new(out, &header)?;
     let mut next = Position::default();
+    let mut reader = Reader::new(next);
     while next < end {
         if view.start() > end {
             return Err(format!("all before record {end} has been trimmed").into());
         }
-        for record in records(&view, next) {
+        for record in reader.read(&view) {
             let record = record?;
             if record.position >= end {
                 break;
@@ -109,7 +124,7 @@ fn send(
     Ok(writer.get_mut().flush()?)
 }
 
-struct Pipe(mpsc::Sender<Option<Bytes>>);
+pub(super) struct Pipe(mpsc::Sender<Option<Bytes>>);
 
 impl Pipe {
     fn send(&self, chunk: Option<Bytes>) -> io::Result<()> {

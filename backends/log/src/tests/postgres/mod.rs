@@ -47,6 +47,22 @@ impl Postgres {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn tables_without_an_index_are_read_as_they_are_and_get_one_from_a_writer() {
+    let server = Postgres::default();
+    append_segment(&mut server.open().unwrap());
+    server.sql("ALTER TABLE benchfold_checkpoints DROP COLUMN index");
+    let indexes = || {
+        let log = PostgresLog::read(&server.url("")).unwrap();
+        let all = log.checkpoints().unwrap().into_iter();
+        Vec::from_iter(all.map(|it| log.index(it, 0).unwrap().is_some()))
+    };
+    assert_eq!(indexes(), [false]);
+    append_segment(&mut server.open().unwrap());
+    assert_eq!(indexes(), [false, true]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_deposed_writer_changes_nothing() {
     type Write = fn(&mut PostgresLog) -> Result<(), LogError>;
     let writes: [Write; 3] = [

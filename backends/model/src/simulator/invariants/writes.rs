@@ -101,7 +101,8 @@ impl World {
         };
         // A write whose preconditions fail reaches nothing.
         let object = self.cluster.object(target.uid);
-        match object.filter(|it| it.meta().version == target.version) {
+        let is_any_version = matches!(action, Action::Delete(..)) && !action.requires_version();
+        match object.filter(|it| is_any_version || it.meta().version == target.version) {
             Some(object) => self.check_write_to(object, action).map_err(about(object)),
             None => Ok(()),
         }

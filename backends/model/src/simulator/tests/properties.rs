@@ -5,7 +5,9 @@
 
 use std::sync::LazyLock;
 
-use benchfold_core::{ActionId, Batch, Driver, Entry, Input, Position, Record, Replay, records};
+use benchfold_core::{
+    ActionId, Batch, Driver, Entry, Input, Machine, Position, Record, Replay, records,
+};
 use benchfold_events::{Event, Kind, Time, Version};
 use benchfold_machine::Controller;
 use proptest::prelude::*;
@@ -123,7 +125,10 @@ proptest! {
     fn any_events_fold_and_their_records_read_back_and_verify(entries in entries()) {
         let (driver, log) = fold(entries);
         let mut replay = Replay::default();
+        let (mut encoder, mut decoder) = (Controller::codec(), Controller::codec());
         for record in log {
+            let stored = String::from_utf8(encoder.encode(&record).unwrap()).unwrap();
+            prop_assert_eq!(&decoder.decode(&stored).unwrap(), &record);
             let read = Record::decode(record.position, &record.encode().unwrap()).unwrap();
             prop_assert_eq!(&read, &record);
             prop_assert_eq!(replay.verify(&read), Ok(()));

@@ -1,21 +1,26 @@
 //! Reads the log of a running controller.
 
+mod stored;
+
 use std::error::Error;
 use std::io::{self, Read};
 use std::iter::successors;
 use std::rc::Rc;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use benchfold_core::Position;
 use benchfold_files::{EventReader, Header, Record};
+use benchfold_log::LogView;
 use benchfold_text::safe_line;
 use benchfold_tls::Trust;
 use reqwest::blocking::{Client, Response};
 use reqwest::{StatusCode, Url, header, redirect};
 
 use crate::WebError;
-use crate::server::END_HEADER;
+use crate::protocol::END_HEADER;
 use crate::token::Token;
+use stored::StoredLog;
 
 /// For connecting and, unless the log is followed, for each piece of the response.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,12 +33,14 @@ pub struct RemoteLog {
     pub header: Header,
 }
 
+#[derive(Clone)]
 struct Endpoint {
     /// Of the route `/log`, without a query.
     url: Url,
     /// The scheme, host and port, for messages.
     origin: String,
     token: Option<Token>,
+    client: OnceLock<Client>,
 }
 
 impl RemoteLog {
@@ -57,6 +64,12 @@ impl RemoteLog {
         let mut header = reader.header().clone();
         header.end = Some(Position(end));
         Ok(Self { endpoint, header })
+    }
+
+    /// The log with its checkpoints, unless the controller is of a release that does not serve them.
+    pub fn view(&self) -> Result<Option<LogView>, WebError> {
+        let log = StoredLog::open(self.endpoint.clone(), self.header.end.unwrap_or_default())?;
+        Ok(log.map(|it| LogView::new(self.header.world.as_str().into(), it)))
     }
 
     /// Every record, streamed. With `follow`, also each new one as soon as it is stored.
@@ -88,6 +101,7 @@ impl Endpoint {
         Some(Self {
             url: format!("{origin}{base}/log").parse().ok()?,
             origin,
+            client: OnceLock::new(),
             token: Token::from_uri(&text.parse().ok()?),
         })
     }
@@ -98,44 +112,68 @@ impl Endpoint {
         query: &str,
         timeout: Option<Duration>,
     ) -> Result<(u64, EventReader<'static>), WebError> {
-        let origin = &self.origin;
-        let response = self.get(query, timeout).map_err(|error| {
-            let cause = successors(Some(&*error), |it| (*it).source()).last();
-            WebError::unavailable(format!(
-                "no controller answers at {origin}: {}. One that runs prints its URL as it \
-                 starts; for one that has stopped, name its log's folder",
-                cause.unwrap_or(&*error)
-            ))
-        })?;
+        let response = self.accept(self.get(&format!("?{query}"), timeout)?)?;
         let end = response.headers().get(END_HEADER);
         let end = end.and_then(|it| it.to_str().ok()?.parse().ok());
-        match (response.status(), end) {
-            (StatusCode::OK, Some(end)) => {
-                let warn = Rc::new(|text| tracing::warn!("{text}"));
-                let reader = EventReader::new(origin, Body(response), warn);
-                Ok((end, reader.map_err(WebError::unavailable)?))
-            }
-            (StatusCode::FORBIDDEN | StatusCode::SERVICE_UNAVAILABLE, _) => {
+        let end = end.ok_or_else(|| self.no_log(response.status()))?;
+        let warn = Rc::new(|text| tracing::warn!("{text}"));
+        let reader = EventReader::new(&self.origin, Body(response), warn);
+        Ok((end, reader.map_err(WebError::unavailable)?))
+    }
+
+    fn accept(&self, response: Response) -> Result<Response, WebError> {
+        match response.status() {
+            StatusCode::OK => Ok(response),
+            StatusCode::FORBIDDEN | StatusCode::SERVICE_UNAVAILABLE => {
                 let mut text = Vec::new();
                 let _ = response.take(MAX_ERROR_BYTES).read_to_end(&mut text);
                 let text = safe_line(String::from_utf8_lossy(&text).trim());
-                Err(WebError::unavailable(format!("{origin} refuses: {text}")))
+                Err(WebError::unavailable(format!(
+                    "{} refuses: {text}",
+                    self.origin
+                )))
             }
-            (status, _) => Err(WebError::bad_input(format!(
-                "{origin} answers {status}, and not with a log; name the URL that the controller \
-                 prints as it starts"
-            ))),
+            status => Err(self.no_log(status)),
         }
     }
 
-    fn get(&self, query: &str, timeout: Option<Duration>) -> Result<Response, Box<dyn Error>> {
-        let client = Client::builder()
-            .tls_backend_preconfigured(Trust::System.client_config()?)
-            .no_proxy()
-            .redirect(redirect::Policy::none())
-            .connect_timeout(TIMEOUT)
-            .timeout(timeout);
-        let mut request = client.build()?.get(format!("{}?{query}", self.url));
+    fn no_log(&self, status: StatusCode) -> WebError {
+        WebError::bad_input(format!(
+            "{} answers {status}, and not with a log; name the URL that the controller prints as \
+             it starts",
+            self.origin
+        ))
+    }
+
+    /// `rest` follows `/log`.
+    fn get(&self, rest: &str, timeout: Option<Duration>) -> Result<Response, WebError> {
+        self.send(rest, timeout).map_err(|error| {
+            let cause = successors(Some(&*error), |it| (*it).source()).last();
+            WebError::unavailable(format!(
+                "no controller answers at {}: {}. One that runs prints its URL as it starts; for \
+                 one that has stopped, name its log's folder",
+                self.origin,
+                cause.unwrap_or(&*error)
+            ))
+        })
+    }
+
+    fn send(&self, rest: &str, timeout: Option<Duration>) -> Result<Response, Box<dyn Error>> {
+        // A command may ask for hundreds of parts, so they share a client and its connection.
+        let client = match self.client.get().filter(|_| timeout.is_some()) {
+            Some(client) => client.clone(),
+            None => Client::builder()
+                .tls_backend_preconfigured(Trust::System.client_config()?)
+                .no_proxy()
+                .redirect(redirect::Policy::none())
+                .connect_timeout(TIMEOUT)
+                .timeout(timeout)
+                .build()?,
+        };
+        if timeout.is_some() {
+            self.client.get_or_init(|| client.clone());
+        }
+        let mut request = client.get(format!("{}{rest}", self.url));
         if let Some(token) = &self.token {
             request = request.header(header::AUTHORIZATION, token.bearer());
         }

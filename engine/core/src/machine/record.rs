@@ -1,10 +1,8 @@
-//! The records of a log, and their JSON encoding.
-
-use std::fmt;
+//! The records of a log.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FORMAT, LogError, Machine, Position, Time};
+use crate::{Machine, Position, Time};
 
 /// Identifies an action within its log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,7 +27,7 @@ pub struct Record<M: Machine> {
 pub enum Entry<M: Machine> {
     /// A process began to write.
     Started {
-        /// The [`FORMAT`] of the records that follow.
+        /// The [`FORMAT`](crate::FORMAT) of the records that follow.
         format: u32,
         /// The [`Machine::LOGIC`] that makes the decisions that follow.
         logic: u32,
@@ -55,7 +53,7 @@ pub enum Entry<M: Machine> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(bound = "", rename_all = "camelCase")]
 pub struct Trimmed<M: Machine> {
-    /// The [`FORMAT`] of the records that follow.
+    /// The [`FORMAT`](crate::FORMAT) of the records that follow.
     pub format: u32,
     /// The [`Machine::LOGIC`] that makes the decisions that follow.
     pub logic: u32,
@@ -90,62 +88,5 @@ impl<M: Machine> Record<M> {
             at,
             entry,
         }
-    }
-
-    /// The record as one line of JSON, without a line end.
-    pub fn encode(&self) -> Result<Vec<u8>, LogError> {
-        let failed = |error| format!("record {} cannot be encoded: {error}", self.position);
-        serde_json::to_vec(self).map_err(|error| LogError::Unusable(failed(error)))
-    }
-
-    /// Reads the record that was stored at `position`.
-    pub fn decode(position: Position, bytes: &[u8]) -> Result<Self, LogError> {
-        match Self::read(bytes, format_args!("record {position}"))? {
-            record if record.position == position => Ok(record),
-            record => Err(LogError::Damaged(format!(
-                "record {position}: it says that it is record {}",
-                record.position
-            ))),
-        }
-    }
-
-    pub(crate) fn decode_recap(bytes: &[u8]) -> Result<Self, LogError> {
-        Self::read(bytes, format_args!("the state at its start"))
-    }
-
-    fn read(bytes: &[u8], what: fmt::Arguments) -> Result<Self, LogError> {
-        let record: Self = serde_json::from_slice(bytes).map_err(|cause| {
-            match serde_json::from_slice::<Envelope>(bytes).map(|it| it.format()) {
-                Err(_) => LogError::Damaged(format!("{what}: {cause}")),
-                Ok(Some(format)) if format > FORMAT => LogError::NewerFormat(format),
-                // Logs verify checksums, so well-formed JSON that does not decode is not damage.
-                Ok(_) => LogError::Unusable(format!(
-                    "{what} is of a newer format than this version reads ({cause}); upgrade"
-                )),
-            }
-        })?;
-        let format = match &record.entry {
-            Entry::Started { format, .. } => *format,
-            Entry::Trimmed(trimmed) => trimmed.format,
-            _ => FORMAT,
-        };
-        match format > FORMAT {
-            true => Err(LogError::NewerFormat(format)),
-            false => Ok(record),
-        }
-    }
-}
-
-/// The part of a record that can be read in any format, even a newer one.
-#[derive(Deserialize)]
-pub struct Envelope {
-    entry: serde_json::Value,
-}
-
-impl Envelope {
-    /// The format that the record announces, if it begins a process or a trimmed log.
-    pub fn format(&self) -> Option<u32> {
-        let announced = self.entry.get("started").or(self.entry.get("trimmed"))?;
-        announced["format"].as_u64()?.try_into().ok()
     }
 }

@@ -1,4 +1,7 @@
-//! The [`Machine`] trait, which holds all state and makes all decisions.
+//! The [`Machine`] trait, which holds all state and makes all decisions, and its records.
+
+pub(crate) mod codec;
+pub(crate) mod record;
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -7,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{Position, Time};
+use codec::{Codec, Indexer, Plain};
 
 /// A value that can be stored in a record.
 pub trait Payload: Clone + Debug + PartialEq + Serialize + DeserializeOwned {}
@@ -79,6 +83,17 @@ pub trait Machine: Payload + Default {
     /// finished result. It consists of the events that add that thing and remove it again.
     fn take_keepsakes(&mut self) -> Vec<Vec<Self::Event>> {
         Vec::new()
+    }
+
+    /// How its records are stored. By default, each is what [`Record::encode`](crate::Record::encode)
+    /// gives.
+    fn codec() -> Box<dyn Codec<Self>> {
+        Box::new(Plain)
+    }
+
+    /// What builds the index of a segment, if its readers need one.
+    fn indexer() -> Option<Box<dyn Indexer<Self>>> {
+        None
     }
 }
 

@@ -118,7 +118,8 @@ impl Args {
             }
             if !first.iter().any(|it| is_trimmed(since, it)) {
                 let points = since.into_iter().chain(until);
-                pass = pass.fast_forward(log, &checkpoints_before(points, log, &segments)?);
+                let checkpoints = checkpoints_before(points, log, &segments)?;
+                pass = pass.fast_forward(log, &checkpoints, since.or(until).is_none());
                 let driver = pass.replay.driver();
                 let skipped = segments.partition_point(|it| it.range.start < driver.end());
                 edit_tracker = EditTracker::after(log, &segments[..skipped], driver.machine());

@@ -103,31 +103,43 @@ impl<M: Machine> Replay<M> {
         {
             let replayed = self.driver.decide(record.at);
             self.coverage.checked += recorded.len();
-            let [mut recorded, mut replayed]: [Vec<_>; 2] =
-                [recorded.clone(), replayed].map(|all| {
-                    let seen = |decision| view(self.driver.machine(), decision);
-                    all.into_iter().filter_map(seen).collect()
-                });
-            self.skip_partial_keys(&mut recorded, &mut replayed);
-            let same = |index: &usize| {
-                let pair = recorded.get(*index).zip(replayed.get(*index));
-                // A partial key that decides otherwise shifts the ids of the rest.
-                pair.is_some_and(|(a, b)| {
-                    (&a.key, &a.action) == (&b.key, &b.action)
-                        && (a.id == b.id || self.coverage.unverifiable > 0)
-                })
-            };
-            if let Some(index) = (0..recorded.len().max(replayed.len())).find(|i| !same(i)) {
-                verdict = Err(Box::new(Divergence {
-                    position: record.position,
-                    recorded_logic: self.driver.logic,
-                    recorded: recorded.get(index).cloned(),
-                    replayed: replayed.get(index).cloned(),
-                }));
+            if replayed != *recorded {
+                verdict = self.compare(record.position, [recorded.clone(), replayed], view);
             }
         }
         self.fold(record);
         verdict
+    }
+
+    /// `decisions` are the recorded and the replayed ones.
+    fn compare(
+        &mut self,
+        position: Position,
+        decisions: [Vec<Decision<M>>; 2],
+        view: impl Fn(&M, Decision<M>) -> Option<Decision<M>>,
+    ) -> Result<(), Box<Divergence<M>>> {
+        let [mut recorded, mut replayed]: [Vec<_>; 2] = decisions.map(|all| {
+            let seen = |decision| view(self.driver.machine(), decision);
+            all.into_iter().filter_map(seen).collect()
+        });
+        self.skip_partial_keys(&mut recorded, &mut replayed);
+        let same = |index: &usize| {
+            let pair = recorded.get(*index).zip(replayed.get(*index));
+            // A partial key that decides otherwise shifts the ids of the rest.
+            pair.is_some_and(|(a, b)| {
+                (&a.key, &a.action) == (&b.key, &b.action)
+                    && (a.id == b.id || self.coverage.unverifiable > 0)
+            })
+        };
+        if let Some(index) = (0..recorded.len().max(replayed.len())).find(|i| !same(i)) {
+            return Err(Box::new(Divergence {
+                position,
+                recorded_logic: self.driver.logic,
+                recorded: recorded.get(index).cloned(),
+                replayed: replayed.get(index).cloned(),
+            }));
+        }
+        Ok(())
     }
 
     /// Drops the decisions of partial keys that differ, and counts them as unverifiable.

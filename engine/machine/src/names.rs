@@ -29,8 +29,14 @@ pub(crate) fn child_label(owner: &Meta, detail: &str, max_bytes: usize) -> Strin
 
 /// The end of a child's name, which stays the same however the stem is cut.
 pub(crate) fn suffix(owner: &Meta, detail: &str) -> String {
-    let digest = Fingerprint::of(&owner.uid.to_string());
-    format!("-{}-{digest:.DIGEST_LENGTH$}", shorten(detail, 24))
+    let digest = Fingerprint::of(owner.uid.0.as_hyphenated().encode_lower(&mut [0; 36]));
+    [
+        "-",
+        shorten(detail, 24),
+        "-",
+        &digest.as_str()[..DIGEST_LENGTH],
+    ]
+    .concat()
 }
 
 fn stem(owner: &Meta) -> &str {

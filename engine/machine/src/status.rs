@@ -5,6 +5,7 @@ use benchfold_events::{
     CommonStatus, Condition, ConditionKind, ConditionStatus, Meta, Phase, Reason, Time,
 };
 use chrono::SubsecRound;
+use smol_str::{SmolStr, ToSmolStr};
 
 const MAX_MESSAGE_BYTES: usize = 1024;
 /// The size that a status is planned to. It leaves room for the conditions under 256 KiB.
@@ -111,11 +112,11 @@ impl Report {
         let message = truncate_message(self.message);
         let reason = self
             .reason
-            .map_or_else(|| self.phase.to_string(), |it| it.to_string());
+            .map_or_else(|| self.phase.to_smolstr(), |it| it.to_smolstr());
         let condition = |(kind, holds)| {
             let (status, message) = match holds {
-                true => (ConditionStatus::True, message.clone()),
-                false => (ConditionStatus::False, String::new()),
+                true => (ConditionStatus::True, SmolStr::new(&message)),
+                false => (ConditionStatus::False, SmolStr::default()),
             };
             let mut old = before.conditions.iter();
             let same = old.find(|it| (it.kind, it.status) == (kind, status));
@@ -146,6 +147,9 @@ pub(crate) fn truncate_message(message: String) -> String {
 
 /// Truncates to `bytes`. A character that JSON writes as `\uXXXX` counts as those six bytes.
 pub(crate) fn truncate_to(mut message: String, bytes: usize) -> String {
+    if message.len() <= bytes / 6 {
+        return message;
+    }
     let end_within = |bytes: usize| {
         let mut used = 0;
         let beyond = message.char_indices().find(|(_, c)| {

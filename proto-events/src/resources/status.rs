@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use crate::{Time, is_default};
 
@@ -145,10 +146,12 @@ pub struct Condition {
     /// Whether the condition holds.
     pub status: ConditionStatus,
     /// The object's reason, or else its phase.
-    pub reason: String,
+    #[schemars(with = "String")]
+    pub reason: SmolStr,
     /// A human-readable message.
     #[serde(default)]
-    pub message: String,
+    #[schemars(with = "String")]
+    pub message: SmolStr,
     /// The generation that it describes.
     pub observed_generation: u64,
     /// When `status` last changed.

@@ -55,12 +55,17 @@ impl<'a> Pass<'a> {
     }
 
     /// Takes a new pass towards the last of `checkpoints`, which begin with the log's start. It may
-    /// stop earlier, as at damage, so read on from its driver's end.
+    /// stop earlier, as at damage, so read on from its driver's end. With `is_whole`, it may also go
+    /// on to the log's end.
     #[must_use]
-    pub fn fast_forward(self, log: &LogView, checkpoints: &[Position]) -> Self {
+    pub fn fast_forward(self, log: &LogView, checkpoints: &[Position], is_whole: bool) -> Self {
         if self.verification.is_some() || self.tracker.keeps_deleted() {
             let cores = thread::available_parallelism().map_or(1, usize::from);
-            return self.read_in_parts(log, checkpoints, cores.min(MAX_THREADS));
+            let bounds = checkpoints
+                .iter()
+                .copied()
+                .chain(is_whole.then(|| log.end()));
+            return self.read_in_parts(log, &Vec::from_iter(bounds), cores.min(MAX_THREADS));
         }
         let warn = |error: &LogError| tracing::warn!("a checkpoint is not used: {error}");
         let resume = |at: &Position| self.empty().resume(log, *at).inspect_err(warn).ok();
@@ -86,10 +91,10 @@ impl<'a> Pass<'a> {
     /// Each thread folds one part of the log, from the recap before it. A verification takes a part
     /// only if that recap is the very state that the part before it led to, and else folds it again.
     /// So it finds all that a single fold would.
-    fn read_in_parts(self, log: &LogView, checkpoints: &[Position], threads: usize) -> Self {
-        let segments = checkpoints.len().saturating_sub(1);
+    fn read_in_parts(self, log: &LogView, bounds: &[Position], threads: usize) -> Self {
+        let segments = bounds.len().saturating_sub(1);
         let parts = threads.min(segments);
-        let bound = |part: usize| checkpoints[segments * part / parts];
+        let bound = |part: usize| bounds[segments * part / parts];
         if parts < 2 {
             return self;
         }

@@ -60,7 +60,9 @@ impl Api {
         }
         let Page { metadata, items } = serde_json::from_slice(&bytes).map_err(decode_error)?;
         let items = items.into_iter().flatten();
-        let items = items.filter_map(|item| read(manifest(item))).collect();
+        let items = items
+            .filter_map(|item| read(manifest(item.get())))
+            .collect();
         (metadata["continue"].as_str().unwrap_or_default()).clone_into(token);
         let version =
             || version(&metadata).ok_or_else(|| ApiError::unknown("a list has no version"));

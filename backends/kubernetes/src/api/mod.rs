@@ -5,6 +5,7 @@
 
 mod error;
 pub(crate) mod list;
+mod parse;
 mod retry;
 mod url;
 
@@ -14,10 +15,10 @@ use benchfold_events::{Kind, Object, RefusalReason, Target};
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 pub(crate) use error::{ApiError, ApiResult, ErrorKind, tolerate};
+pub(crate) use parse::manifest;
 pub(crate) use retry::{Backoff, retry};
 pub(crate) use url::{Resource, ResourceUrl};
 
@@ -82,7 +83,7 @@ impl Api {
     ) -> ApiResult<Value> {
         let exchange = async { Ok(self.send(method, url, body).await?.collect_bytes().await?) };
         let bytes = with_timeout(REQUEST_TIMEOUT, exchange).await?;
-        (serde_json::from_slice(&bytes).and_then(manifest)).map_err(decode_error)
+        manifest(&String::from_utf8_lossy(&bytes)).map_err(decode_error)
     }
 
     async fn send(
@@ -140,21 +141,6 @@ pub(crate) async fn with_timeout<T>(
     let seconds = limit.as_secs();
     let timed_out = |_| ApiError::unknown(format!("no answer from the API server in {seconds} s"));
     tokio::time::timeout(limit, work).await.map_err(timed_out)?
-}
-
-/// Parses an object. The API server stores more deeply nested JSON than serde_json parses. Such a
-/// spec is replaced by one that is just too deep to be valid, so that its status can say so.
-pub(crate) fn manifest(raw: &RawValue) -> serde_json::Result<Value> {
-    #[derive(serde::Deserialize)]
-    struct Shallow {
-        metadata: Value,
-        status: Option<Value>,
-    }
-    serde_json::from_str(raw.get()).or_else(|_| {
-        let Shallow { metadata, status } = serde_json::from_str(raw.get())?;
-        let spec = (0..128).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
-        Ok(json!({"metadata": metadata, "spec": spec, "status": status}))
-    })
 }
 
 pub(crate) fn decode_error(error: serde_json::Error) -> ApiError {

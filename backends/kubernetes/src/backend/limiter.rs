@@ -39,6 +39,17 @@ pub(crate) struct Limiter {
 pub(crate) struct Queue([Arc<Semaphore>; 2]);
 
 impl Limiter {
+    /// How many requests to the API server wait for their turn, not counting the creates of Jobs.
+    pub(crate) fn backlog(&self) -> usize {
+        let queues = self
+            .per_namespace
+            .iter()
+            .filter(|(key, _)| key.1 == ActionClass::Other);
+        queues
+            .map(|(_, it)| it.strong_count().saturating_sub(MAX_PER_NAMESPACE))
+            .sum()
+    }
+
     pub(crate) fn queue_for(&mut self, action: &Action) -> Queue {
         let class = match action {
             Action::CreateJob(_) | Action::CreateCustom(_) => ActionClass::CreateJob,

@@ -31,6 +31,10 @@ use warnings::WarningFilter;
 const QUEUE_LENGTH: usize = 1024;
 /// Deadlines are in wall time and timers are not, so a jump of the clock shows only after this.
 const MAX_SLEEP: Duration = Duration::from_secs(60);
+/// While requests queue for the API server, a batch waits this long for each of them, up to a limit.
+/// They keep the server busy meanwhile, and fewer batches mean fewer syncs and plans.
+const LINGER_PER_REQUEST: Duration = Duration::from_micros(500);
+const MAX_LINGER: Duration = Duration::from_millis(50);
 
 enum Message {
     Event(Event),
@@ -144,9 +148,15 @@ where
             let time_until = |time: Time| (time - Utc::now()).to_std().unwrap_or_default();
             let sleep = deadline.map_or(Duration::MAX, |it| time_until(it).min(MAX_SLEEP));
             let mut received = Vec::new();
+            let linger = (LINGER_PER_REQUEST * self.limiter.backlog() as u32)
+                .min(MAX_LINGER)
+                .min(sleep);
             self.cluster.run_until_interrupted(async {
+                if !linger.is_zero() && self.inbox.len() < QUEUE_LENGTH / 4 {
+                    tokio::time::sleep(linger).await;
+                }
                 let receive = self.inbox.recv_many(&mut received, QUEUE_LENGTH);
-                let _ = tokio::time::timeout(sleep, receive).await;
+                let _ = tokio::time::timeout(sleep - linger, receive).await;
             })?;
             for message in received {
                 match message {

@@ -208,7 +208,7 @@ impl<T: From<Event>> Watch<T> {
         };
         let change: WatchEvent =
             serde_json::from_slice(line).map_err(|it| force_relist(decode_error(it)))?;
-        let manifest = manifest(change.object);
+        let manifest = manifest(change.object.get());
         if let Ok(manifest) = &manifest {
             *last_version = version(&manifest["metadata"]).unwrap_or(*last_version);
         }
@@ -246,7 +246,8 @@ mod tests {
             r#"{{"metadata": {{}}, "items": [{{"metadata": {metadata}, "spec": {spec}}}, 7]}}"#
         );
         let page: Page = serde_json::from_str(&page).unwrap();
-        let decode = |item| WatchTarget::Objects(Kind::Scenario).observed(manifest(item));
+        let decode =
+            |item: &RawValue| WatchTarget::Objects(Kind::Scenario).observed(manifest(item.get()));
         let events: Vec<_> = page
             .items
             .into_iter()

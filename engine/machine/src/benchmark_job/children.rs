@@ -125,13 +125,9 @@ impl Reconciler<'_> {
             planner.delete(Kind::Pod, &pod.meta);
         }
         // A stopped attempt has nothing left to save, and the next step waits for its pods.
-        let grace = self
-            .workload
-            .own_grace()
-            .is_null()
-            .then_some(JobSpec::GRACE_SECONDS);
         let running = children.pods.iter().filter(|pod| !pod.has_stopped());
         for pod in running.filter(|pod| pod.job != kept) {
+            let grace = (self.workload.own_grace().is_null()).then_some(JobSpec::GRACE_SECONDS);
             let proven_ours = pod.job.and_then(|uid| children.job(uid)).is_some()
                 || pod.meta.owner.is_none()
                 || attempts.iter().any(|attempt| attempt.job_uid == pod.job);

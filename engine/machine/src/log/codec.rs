@@ -14,6 +14,7 @@ use benchfold_events::{
 };
 use serde::de::Error;
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::Recorded;
 use crate::state::Key;
@@ -101,8 +102,8 @@ enum StoredDecision<'a, M: Recorded> {
 type StoredCondition = (
     ConditionKind,
     ConditionStatus,
-    String,
-    Option<String>,
+    SmolStr,
+    Option<SmolStr>,
     u64,
     Time,
 );
@@ -305,7 +306,7 @@ impl DeltaCodec {
             kind: it.0,
             status: it.1,
             reason: it.2,
-            message: it.3.unwrap_or_else(|| common.message.clone()),
+            message: it.3.unwrap_or_else(|| SmolStr::new(&common.message)),
             observed_generation: it.4,
             last_transition_time: it.5,
         };

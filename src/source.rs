@@ -21,7 +21,7 @@ use crate::terminal::output;
 /// The file in an imported log's folder that keeps the header of the original event file.
 pub(crate) const IMPORTED_HEADER: &str = "imported.json";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct SourceArgs {
     /// A log folder, a PostgreSQL URL, a running controller's URL, an event file, or recordings
     /// such as `kubectl get -w -o json` makes; `-` is standard input

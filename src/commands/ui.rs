@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use benchfold_core::LogError;
 use benchfold_files::Record;
 use benchfold_report::Exit;
 use benchfold_results::Store;
-use benchfold_web::{LogCopy, ServedStore, Site, routes};
+use benchfold_web::{Freshness, LogCopy, ServedStore, Site, routes};
 
 use crate::failure::{Failure, Result};
 use crate::flags::history::{CommitUrlFlag, STORE_VARIABLE, optional_store};
@@ -55,7 +56,7 @@ impl Args {
         let (origin, url, copy) = (listener.origin(), listener.url(), SharedCopy::default());
         let site = source
             .as_ref()
-            .map(|it| site_of(it, &copy))
+            .map(|it| site_of(&self.source, it, &copy))
             .transpose()?
             .map(Arc::new);
         listener
@@ -77,8 +78,8 @@ impl Args {
 
 type SharedCopy = Arc<Mutex<LogCopy>>;
 
-fn lock(copy: &SharedCopy) -> MutexGuard<'_, LogCopy> {
-    copy.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The records before the damage are still shown: they are probably what the user came for.
@@ -89,12 +90,19 @@ fn add_or_warn(copy: &SharedCopy, record: Result<Record>) {
 }
 
 /// A log is read where it is, and anything else from `copy`.
-fn site_of(source: &RecordSource, copy: &SharedCopy) -> Result<Site> {
+fn site_of(args: &SourceArgs, source: &RecordSource, copy: &SharedCopy) -> Result<Site> {
     let header = source.header.clone();
     if !source.is_live()
         && let Some(log) = source.log()?
     {
-        return Ok(Site::new(header, move || Ok(log.clone())));
+        let (log, args) = (Mutex::new(log), args.clone());
+        return Ok(Site::new(header, move |freshness| {
+            if freshness == Freshness::New {
+                let reopened = args.open().and_then(|it| it.log_or_copy());
+                *lock(&log) = reopened.map_err(|it| LogError::Unusable(it.message))?;
+            }
+            Ok(lock(&log).clone())
+        }));
     }
     for (record, count) in source.records().zip(1..) {
         match record {
@@ -106,7 +114,7 @@ fn site_of(source: &RecordSource, copy: &SharedCopy) -> Result<Site> {
         }
     }
     let copy = Arc::clone(copy);
-    let site = Site::new(header, move || lock(&copy).view());
+    let site = Site::new(header, move |_| lock(&copy).view());
     site.set_live(source.is_live());
     Ok(site)
 }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use benchfold_core::{
-    Checkpoint, Entry, Importer, Log, LogError, Position, Record, Retention, Scan, records,
+    Checkpoint, Entry, Importer, Log, LogError, Position, Reader, Record, Retention, Scan, records,
 };
 use benchfold_events::Kind;
 use benchfold_files::Header;
@@ -225,6 +225,10 @@ fn what_is_not_needed_is_not_read_and_a_lost_index_or_recap_only_costs_time() {
     damage("recap", checkpoints[checkpoints.len() - 2]);
     let until = (checkpoints[checkpoints.len() - 2].0 + 1).to_string();
     same(&["replay", "--until", &until]).says("a checkpoint is not used");
+    checkpoints[3..]
+        .iter()
+        .for_each(|it| _ = damage("recap", *it));
+    same(&["explain", &last]).says("a checkpoint is not used");
 }
 
 /// The threads start from recaps, which must not hide what the records say.
@@ -370,4 +374,55 @@ fn a_page_does_not_wait_for_old_segments_and_says_what_it_lacks() {
     assert!((2..2 * ROUNDS).contains(&count) && caveat.unwrap().contains("still being read"));
     drop(hold);
     assert_eq!(look(Duration::MAX), (2 * ROUNDS, None));
+}
+
+#[test]
+fn a_follower_gets_what_replaces_a_wholly_trimmed_log_once() {
+    let mut world = ModelBackend::new(1, 1);
+    let mut runner = world.start(MemoryLog::default(), keeping(0));
+    world.round(&mut runner);
+    let (mut log, mut reader) = (runner.log().clone(), Reader::<Controller>::new(Position(0)));
+    assert!(log.start() == log.end() && reader.read(&log).count() > 2);
+    let record = Record {
+        position: log.end(),
+        at: world.now,
+        entry: Entry::Planned(Vec::new()),
+    };
+    log.append(&[record.encode().unwrap()]).unwrap();
+    assert_eq!(Vec::from_iter(reader.read(&log)), [Ok(record)]);
+}
+
+#[test]
+fn ui_goes_on_when_its_folder_is_trimmed() {
+    let case = Case::new(false);
+    let ui = Ui::start(&case.sandbox, "log");
+    let mut log = SledLog::open(case.sandbox.path("log"), "model").unwrap();
+    log.trim(&keeping(0), benchfold_core::Time::MAX_UTC)
+        .unwrap();
+    drop(log);
+    let page = ui.request("GET /scenario?id=bench/s0", "localhost");
+    assert!(
+        page.starts_with("HTTP/1.1 200") && page.contains(&case.runs[0][..4]),
+        "{page}"
+    );
+}
+
+#[test]
+fn the_slider_loses_no_record_in_the_gaps_of_one_runs_export() {
+    let case = Case::new(false);
+    let export = case
+        .sandbox
+        .run(&["log", "export", "log", "--run", &case.runs[3]])
+        .exits(0)
+        .stdout;
+    let position = |line: &str| line.parse::<Value>().unwrap()["position"].as_u64();
+    let positions = Vec::from_iter(export.lines().filter_map(position));
+    case.sandbox.write("one", export);
+    let gap = positions.windows(2).rfind(|it| it[1] > it[0] + 1).unwrap();
+    let ui = Ui::start(&case.sandbox, "one");
+    let pages = [gap[0] + 1, gap[0], gap[1]]
+        .map(|at| ui.request(&format!("GET /events?at={at}"), "localhost"));
+    for (page, at) in pages.iter().zip([gap[0], gap[0], gap[1]]) {
+        assert!(page.contains(&format!("Record <b>{at}</b>")), "{page}");
+    }
 }

@@ -43,7 +43,8 @@ pub use replay::{Coverage, Divergence, Replay};
 pub use retention::{Retention, Segment};
 pub use runner::Runner;
 
-/// The version of the record format. Records of every earlier version stay readable.
+/// The version of what records say, as an event file has them. Those of every earlier version stay
+/// readable. A machine's [`Codec`] may store them in a shorter form.
 pub const FORMAT: u32 = 1;
 
 /// An instant, as the backend's clock gave it. It can jump either way.

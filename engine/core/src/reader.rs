@@ -77,25 +77,22 @@ fn read<'a, M: Machine + 'a>(
 ) -> impl Iterator<Item = Result<Record<M>, LogError>> {
     let preamble =
         (reader.borrow().next < log.start()).then(|| preamble(log, recap(log, log.start())));
-    let stored = match reader.borrow().first_needed(log) {
+    let mut stored = match reader.borrow().first_needed(log) {
         Ok(first) => log.scan(first),
         Err(error) => Box::new(std::iter::once(Err(error))),
     };
-    let kept = stored.filter_map(move |stored| {
+    let (mut preamble, mut has_failed) = (preamble.into_iter().flatten().fuse(), false);
+    std::iter::from_fn(move || {
         let reader = reader.borrow_mut();
-        match stored.and_then(|(at, bytes)| Record::read_at(&mut *reader.codec, at, &bytes)) {
-            Ok(record) if record.position < reader.next => None,
-            Ok(record) => {
-                (reader.next, reader.is_primed) = (record.position.next(), true);
-                Some(Ok(record))
-            }
-            Err(error) => {
-                reader.is_primed = false;
-                Some(Err(error))
-            }
-        }
-    });
-    let mut failed = false;
-    let all = preamble.into_iter().flatten().chain(kept);
-    all.take_while(move |record| !std::mem::replace(&mut failed, record.is_err()))
+        let mut next_kept = || {
+            let mut decode =
+                |(at, bytes): (_, Vec<u8>)| Record::read_at(&mut *reader.codec, at, &bytes);
+            let mut decoded = stored.by_ref().map(|it| it.and_then(&mut decode));
+            decoded.find(|it| !it.as_ref().is_ok_and(|it| it.position < reader.next))
+        };
+        let record = (!has_failed).then(|| preamble.next().or_else(&mut next_kept))??;
+        (has_failed, reader.is_primed) = (record.is_err(), record.is_ok());
+        reader.next = record.as_ref().map_or(reader.next, |it| it.position.next());
+        Some(record)
+    })
 }

@@ -62,10 +62,21 @@ impl<'a> EditTracker<'a> {
         let Some((log, segments)) = self.skipped else {
             return Ok(None);
         };
-        let mut found = BTreeMap::new();
+        let (mut found, (kind, namespace, name)) = (BTreeMap::new(), name);
         for segment in segments.iter().rev() {
-            if found.is_empty() && segment.may_mention(log, Mention::of_name(name.0, &name.2))? {
-                let is_wanted = |it: &Object| name_of(it).as_ref() == Some(name);
+            if !found.is_empty() || !segment.may_mention(log, Mention::of_name(*kind, name))? {
+                continue;
+            }
+            segment.load_blocks(log)?;
+            let mut objects = segment
+                .blocks()
+                .into_iter()
+                .flatten()
+                .flat_map(|it| &it.objects);
+            if objects.any(|it| (&it.kind, &it.namespace, &it.name) == (kind, namespace, name)) {
+                let is_wanted = |it: &Object| {
+                    name_of(it).is_some_and(|it| (&it.0, &it.1, &it.2) == (kind, namespace, name))
+                };
                 collect_objects(segment.records(log), is_wanted, &mut found)?;
             }
         }

@@ -146,11 +146,25 @@ impl Segment {
     }
 }
 
-/// The state before the record at one of the log's checkpoints, or at its start.
+/// The state before the record at one of the log's checkpoints, or at its start. If that recap is
+/// damaged, it is folded from an earlier one.
 pub fn state_at(log: &dyn Log, checkpoint: Position) -> Result<Replay<Controller>> {
-    let mut replay = Replay::default();
-    recap(log, checkpoint).try_for_each(|it| it.map(|it| replay.fold(&it)))?;
-    Ok(replay)
+    let mut from = checkpoint;
+    loop {
+        let mut replay = Replay::default();
+        let mut fold = |record: Result<Record>| record.map(|it| replay.fold(&it));
+        match recap(log, from).try_for_each(&mut fold) {
+            Err(LogError::Damaged(cause)) if from > log.start() => {
+                tracing::warn!("a checkpoint is not used: {cause}");
+                let earlier = log.checkpoints()?.into_iter().rfind(|it| *it < from);
+                from = earlier.unwrap_or(log.start());
+            }
+            read => {
+                read.and_then(|()| records_in(log, from..checkpoint).try_for_each(fold))?;
+                return Ok(replay);
+            }
+        }
+    }
 }
 
 /// The records of `log` in a range of positions.
@@ -158,7 +172,10 @@ pub fn records_in(
     log: &dyn Log,
     Range { start, end }: Range<Position>,
 ) -> impl Iterator<Item = Result<Record>> {
-    let all = records::<Controller>(log, start);
+    let all = (start < end)
+        .then(|| records::<Controller>(log, start))
+        .into_iter()
+        .flatten();
     let until_last =
         all.take_while_inclusive(move |it| it.as_ref().is_ok_and(|it| it.position.next() < end));
     until_last.filter_ok(move |it| it.position < end)

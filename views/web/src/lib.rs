@@ -18,7 +18,7 @@ use std::fmt::Display;
 pub use client::RemoteLog;
 pub use history::{CommitUrl, HistoryOptions, Written, write_site};
 pub use log_index::{LogCopy, LogIndex, LogState, ObjectState};
-pub use pages::{ServedStore, Site, routes};
+pub use pages::{Freshness, ServedStore, Site, routes};
 pub use server::{Listener, Server, spawn};
 pub use token::Token;
 

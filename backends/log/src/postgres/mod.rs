@@ -15,7 +15,7 @@ use tokio_postgres::types::Type;
 use crate::LogView;
 use crate::error::Result;
 pub use benchfold_postgres::PostgresUrl;
-use reader::{LogRow, Reader};
+use reader::{LogRow, Reader, has_index};
 pub use session::RetryPolicy;
 use session::{Parameter, Session, bigint, column};
 pub use writer::PostgresLog;
@@ -125,8 +125,17 @@ fn session_with_schema(
     retry_policy: Option<Arc<dyn RetryPolicy>>,
 ) -> Result<Session> {
     let session = Session::new(&url.for_writing(), retry_policy);
-    if !has_schema(&session)? || !has_index(&session)? {
+    if !has_schema(&session)? {
         session.script(include_str!("schema.sql"))?;
+    }
+    // The first release lacks this column and does not mind it, so its logs can share the tables.
+    let add_index = "ALTER TABLE benchfold_checkpoints ADD COLUMN IF NOT EXISTS index bytea[]";
+    if !has_index(&session)?
+        && let Err(error) = session.script(add_index)
+    {
+        tracing::warn!(
+            "the log keeps no index, which costs its readers time, until the tables' owner runs `{add_index}`: {error}"
+        );
     }
     Ok(session)
 }
@@ -146,12 +155,6 @@ fn has_schema(session: &Session) -> Result<bool> {
         }
     }
     Ok(true)
-}
-
-fn has_index(session: &Session) -> Result<bool> {
-    let sql = "SELECT 1 FROM pg_attribute
-        WHERE attrelid = 'benchfold_checkpoints'::regclass AND attname = 'index'";
-    Ok(!session.query(sql, &[])?.is_empty())
 }
 
 fn insert_log_row(

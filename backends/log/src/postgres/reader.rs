@@ -50,6 +50,13 @@ pub(super) struct Reader {
     pub(super) has_index: bool,
 }
 
+/// Whether the table of checkpoints has a column for the index.
+pub(super) fn has_index(session: &Session) -> Result<bool> {
+    let sql = "SELECT 1 FROM pg_attribute
+        WHERE attrelid = 'benchfold_checkpoints'::regclass AND attname = 'index'";
+    Ok(!session.query(sql, &[])?.is_empty())
+}
+
 fn position(stored: i64) -> Position {
     Position(stored.unsigned_abs())
 }

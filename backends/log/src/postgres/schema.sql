@@ -31,11 +31,9 @@ CREATE TABLE IF NOT EXISTS benchfold_checkpoints (
     ended timestamptz NOT NULL,
     bytes bigint NOT NULL,
     recap bytea,
+    index bytea[],
     PRIMARY KEY (log, position)
 );
-
--- The first release lacks this column and does not mind it, so its logs can share the tables.
-ALTER TABLE benchfold_checkpoints ADD COLUMN IF NOT EXISTS index bytea[];
 
 CREATE TABLE IF NOT EXISTS benchfold_keepsakes (
     log bigint REFERENCES benchfold_logs ON DELETE CASCADE,

@@ -8,7 +8,7 @@ use std::{fmt, io};
 use benchfold_core::{Checkpoint, Items, Log, LogError, Retention, Segment, Time};
 use tokio_postgres::types::Type;
 
-use super::reader::{LogRow, Reader};
+use super::reader::{LogRow, Reader, has_index};
 use super::session::{Parameter, Session, bigint, column};
 use crate::error::Result;
 use crate::frame::Encoder;
@@ -54,9 +54,9 @@ impl PostgresLog {
         let mut log = Self {
             shared: Arc::new(Session::new(&session.url, None)),
             reader: Reader {
+                has_index: has_index(&session)?,
                 session: Arc::new(session),
                 log_row,
-                has_index: true,
             },
             encoder: Encoder::new().map_err(compression_error)?,
             open_bytes: 0,
@@ -201,10 +201,11 @@ impl Log for PostgresLog {
             SystemTime::from(checkpoint.at),
             self.open_bytes + index_bytes as i64,
         );
-        let inserts = "
-            closed AS (INSERT INTO benchfold_checkpoints SELECT id, $5, $10, $11, $12, $14 FROM fenced),
+        let last = if self.reader.has_index { ", $14" } else { "" };
+        let inserts = format!("
+            closed AS (INSERT INTO benchfold_checkpoints SELECT id, $5, $10, $11, $12{last} FROM fenced),
             kept AS (INSERT INTO benchfold_keepsakes SELECT id, $5, number, frame
-                FROM fenced, unnest($13) WITH ORDINALITY AS keepsakes (frame, number))";
+                FROM fenced, unnest($13) WITH ORDINALITY AS keepsakes (frame, number))");
         let values: [Parameter; _] = [
             (&snapshot, Type::BYTEA),
             (&ended, Type::TIMESTAMPTZ),
@@ -213,7 +214,7 @@ impl Log for PostgresLog {
             (&keepsakes, Type::BYTEA_ARRAY),
             (&index, Type::BYTEA_ARRAY),
         ];
-        self.write(next, ", snapshot = $9", inserts, &values)?;
+        self.write(next, ", snapshot = $9", &inserts, &values)?;
         self.encoder.close_group();
         self.refresh_sizes()
     }

@@ -16,7 +16,8 @@ pub trait Codec<M: Machine>: Debug + Send {
     /// Encodes the record that follows the last one.
     fn encode(&mut self, record: &Record<M>) -> serde_json::Result<Vec<u8>>;
 
-    /// Decodes the record that follows the last one.
+    /// Decodes the record that follows the last one. An error that names no place in `json`, as for
+    /// a reference to nothing, counts as damage.
     fn decode(&mut self, json: &str) -> serde_json::Result<Record<M>>;
 
     /// False if each record decodes alone, so that a reader need not start at a checkpoint.
@@ -92,6 +93,7 @@ impl<M: Machine> Record<M> {
         let record = codec.decode(json).map_err(|cause| {
             match serde_json::from_str::<Envelope>(json).map(|it| it.format()) {
                 Err(_) => damaged(&cause),
+                Ok(_) if cause.line() == 0 => damaged(&cause),
                 Ok(Some(format)) if format > FORMAT => LogError::NewerFormat(format),
                 // Logs verify checksums, so well-formed JSON that does not decode is not damage.
                 Ok(_) => LogError::Unusable(format!(

@@ -154,6 +154,12 @@ impl Log for CompressedLog {
         Ok(())
     }
 
+    fn last_checkpoint(&self) -> Position {
+        self.checkpoints
+            .last()
+            .map_or(self.start(), |it| it.position)
+    }
+
     fn checkpoints(&self) -> Result<Vec<Position>, LogError> {
         Ok(self.checkpoints.iter().map(|it| it.position).collect())
     }

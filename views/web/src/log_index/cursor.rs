@@ -67,14 +67,16 @@ impl Cursor {
         segment: &Segment,
         target: Position,
     ) -> Result<(), LogError> {
-        let mut is_there = self.end() > target;
+        if self.end() > target {
+            return Ok(());
+        }
         let mut records = self
             .ahead
             .take()
             .map(Ok)
             .into_iter()
             .chain(self.reader.read(log));
-        while !is_there && let Some(record) = records.next().transpose()? {
+        while let Some(record) = records.next().transpose()? {
             if record.position > target {
                 self.ahead = Some(record);
                 break;
@@ -97,7 +99,10 @@ impl Cursor {
                 .map_or(Some(record.at), |it| it.at);
             self.replay.fold(&record);
             self.index.add(&record);
-            is_there = record.position == target;
+            // The next record is not even read, since it may be damaged.
+            if record.position == target {
+                break;
+            }
         }
         Ok(())
     }

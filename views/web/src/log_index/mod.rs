@@ -10,12 +10,12 @@ mod state;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use benchfold_core::{Log, LogError, Position, Replay};
+use benchfold_core::{Log, LogError, Position};
 use benchfold_files::Header;
 use benchfold_log::LogView;
-use benchfold_replay::Segment;
+use benchfold_replay::{Segment, state_at};
 use itertools::Itertools;
 
 pub use copy::LogCopy;
@@ -63,31 +63,17 @@ impl LogIndex {
         let last = Position(end.0.saturating_sub(1));
         let target = position.map_or(last, |it| it.max(start).min(last));
         let count = self.segments.partition_point(|it| it.range.start <= target);
-        let earlier = match start < end {
+        let number = match start < end {
             true => count - 1,
             false => count,
         };
-        let deadline = std::time::Instant::now().checked_add(patience);
-        self.start_loader(earlier);
-        let (cursor, damage) = self.seek(earlier, target)?;
-        let earlier = self
-            .segments
-            .partition_point(|it| it.range.end <= cursor.segment_start);
-        let cursor = self.cursor.insert(cursor).segment_start;
-        while let Some(loader) = &self.loader {
-            let left = deadline.map_or(Duration::MAX, |it| it - std::time::Instant::now());
-            match loader.recv_timeout(left) {
-                Err(mpsc::RecvTimeoutError::Timeout) => break,
-                loaded => {
-                    self.loader = None;
-                    loaded.map_err(|it| LogError::Unusable(it.to_string()))??;
-                    self.start_loader(earlier);
-                }
-            }
-        }
-        let cursor = self
-            .cursor
-            .get_or_insert_with(|| Cursor::new(cursor, Replay::default()));
+        let deadline = Instant::now().checked_add(patience);
+        // The indexes are read while the cursor moves.
+        self.start_loader(number);
+        let (cursor, damage) = self.seek(number, target)?;
+        let earlier = (self.segments).partition_point(|it| it.range.end <= cursor.segment_start);
+        self.await_loader(earlier, deadline)?;
+        let cursor = self.cursor.insert(cursor);
         LogState::new(
             &self.log,
             &self.header,
@@ -97,6 +83,20 @@ impl LogIndex {
             damage,
         )
         .read(read)
+    }
+
+    fn await_loader(&mut self, count: usize, deadline: Option<Instant>) -> Result<(), LogError> {
+        while let Some(loader) = &self.loader {
+            match loader.recv_timeout(deadline.map_or(Duration::MAX, |it| it - Instant::now())) {
+                Err(mpsc::RecvTimeoutError::Timeout) => break,
+                loaded => {
+                    self.loader = None;
+                    loaded.map_err(|it| LogError::Unusable(it.to_string()))??;
+                    self.start_loader(count);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Keeps the segments that have not changed, with their indexes.
@@ -135,10 +135,7 @@ impl LogIndex {
     ) -> Result<(Cursor, Option<String>), LogError> {
         let (log, start) = (&self.log, self.log.start());
         let Some(segment) = self.segments.get(number) else {
-            return Ok((
-                Cursor::new(start, benchfold_replay::state_at(log, start)?),
-                None,
-            ));
+            return Ok((Cursor::new(start, state_at(log, start)?), None));
         };
         let previous = self.segments[..number]
             .last()
@@ -150,12 +147,7 @@ impl LogIndex {
             Err(LogError::Damaged(cause)) => Ok((cursor, Some(cause))),
             Err(error) => Err(error),
         };
-        let from = |checkpoint| {
-            advance(Cursor::new(
-                checkpoint,
-                benchfold_replay::state_at(log, checkpoint)?,
-            ))
-        };
+        let from = |checkpoint| advance(Cursor::new(checkpoint, state_at(log, checkpoint)?));
         let is_near = |it: &Cursor| {
             (previous.unwrap_or(segment.range.start)..=target.next()).contains(&it.end())
                 && it.segment_start <= segment.range.start
@@ -170,7 +162,6 @@ impl LogIndex {
                 .ok()
                 .filter(|it| it.0.end() == found.0.end())
                 .unwrap_or(found)),
-            (Err(LogError::Damaged(_)), Some(previous)) => from(previous),
             (found, _) => found,
         }
     }

@@ -1,11 +1,12 @@
 //! Queries of a log, as of one record.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use benchfold_core::{Log, LogError, Position, Time};
-use benchfold_events::{Kind, Object, Run, Uid};
+use benchfold_events::{Indexes, Kind, Object, Run, Uid};
 use benchfold_files::Header;
 use benchfold_machine::{Controller, Mention, ObjectSummary};
 use benchfold_replay::{Block, Segment, collect_objects, records_in};
@@ -29,7 +30,7 @@ pub struct LogState<'a> {
     damage: Option<String>,
     live: Vec<(ObjectSummary, &'a Object)>,
     /// By the first object of their block.
-    manifests: RefCell<BTreeMap<Position, Vec<u8>>>,
+    manifests: RefCell<BTreeMap<Position, Vec<String>>>,
     /// The first error of a query. Whatever was made of the answers is then thrown away.
     failure: RefCell<Option<LogError>>,
 }
@@ -89,7 +90,7 @@ impl<'a> LogState<'a> {
     }
 
     fn checked<T>(&self, result: Result<T, LogError>) -> Option<T> {
-        let note = |error| drop(self.failure.borrow_mut().get_or_insert(error).to_owned());
+        let note = |error| _ = self.failure.borrow_mut().get_or_insert(error);
         result.map_err(note).ok()
     }
 
@@ -236,45 +237,45 @@ impl<'a> LogState<'a> {
     /// The last version of each wanted object, in the segments that mention `uid`.
     fn last_versions(&self, uid: Uid, is_wanted: impl Fn(&Object) -> bool) -> Vec<Object> {
         let (mention, mut found) = (Mention::of_uid(uid), BTreeMap::new());
-        let is_read = |it: &&Arc<Segment>| it.blocks().is_some();
-        let mentions =
-            |it: &&Arc<Segment>| self.checked(it.may_mention(self.log, mention)) == Some(true);
-        let earlier = self.earlier.iter().filter(is_read).filter(mentions);
-        let recent = self.cursor.segment_start..self.cursor.end();
-        let recent = self.cursor.index.has(mention).then_some(recent);
-        for range in earlier.map(|it| it.range.clone()).chain(recent) {
-            let is_named = self
-                .earlier
-                .iter()
-                .any(|it| it.range == range && it.is_damaged());
-            let result = collect_objects(records_in(self.log, range), &is_wanted, &mut found);
-            if !is_named {
-                self.checked(result);
+        for segment in self.earlier.iter().filter(|it| it.blocks().is_some()) {
+            if self.checked(segment.may_mention(self.log, mention)) == Some(true) {
+                let read = collect_objects(segment.records(self.log), &is_wanted, &mut found);
+                // The caveat tells of damage.
+                if !segment.is_damaged() {
+                    self.checked(read);
+                }
             }
+        }
+        if self.cursor.index.has(mention) {
+            let records = records_in(self.log, self.cursor.segment_start..self.cursor.end());
+            self.checked(collect_objects(records, &is_wanted, &mut found));
         }
         found.into_values().collect()
     }
 
-    /// The first and the last record of the whole log that changed an object that no Run owns.
-    pub(crate) fn span(&self, uid: Uid) -> Option<(Position, Position)> {
-        let so_far = self
+    /// The first record that has a Run, and the last that changed it, even if that comes later.
+    pub(crate) fn span(&self, run: Uid) -> Option<(Position, Position)> {
+        let indexed = self
             .versions()
-            .filter(|it| it.is_deleted())
-            .map(|it| it.summary);
-        let is_past = self.cursor.end() < self.log.end();
-        let mentions = |it: &&Arc<Segment>| {
-            is_past && it.may_mention(self.log, Mention::of_uid(uid)) == Ok(true)
-        };
-        let later = self
+            .filter(|it| !matches!(it.origin, Origin::Live(_)));
+        let mut all = indexed
+            .map(|it| it.summary)
+            .filter(|it| it.uid == run)
+            .collect_vec();
+        for segment in self
             .later
             .iter()
-            .filter(mentions)
-            .filter_map(|it| it.load_blocks(self.log).ok().and(it.blocks()));
-        let all = so_far.chain(later.flatten().flat_map(|it| &it.objects));
-        let all = all.filter(|it| it.uid == uid).collect_vec();
-        let last = all
-            .iter()
-            .min_by_key(|it| (std::cmp::Reverse(it.version), it.last))?;
+            .filter(|_| self.cursor.end() < self.log.end())
+        {
+            let (known, has_ended) = (all.len(), all.iter().any(|it| it.phase.is_final()));
+            self.checked(segment.load_blocks(self.log))?;
+            let objects = segment.blocks()?.iter().flat_map(|it| &it.objects);
+            all.extend(objects.filter(|it| it.uid == run));
+            if has_ended && all.len() == known {
+                break;
+            }
+        }
+        let last = all.iter().min_by_key(|it| (Reverse(it.version), it.last))?;
         Some((all.first()?.first, last.last))
     }
 
@@ -340,12 +341,13 @@ impl<'a> LogState<'a> {
     fn manifest(&self, segment: &Segment, block: &Block, line: usize) -> Option<Object> {
         let (key, mut cache) = (block.objects.first()?.last, self.manifests.borrow_mut());
         if !cache.contains_key(&key) {
-            if cache.values().map(Vec::len).sum::<usize>() > MAX_CACHED_BYTES {
+            if cache.values().flatten().map(String::len).sum::<usize>() > MAX_CACHED_BYTES {
                 cache.clear();
             }
-            cache.insert(key, self.checked(segment.manifests(self.log, block))?);
+            let text = String::from_utf8(self.checked(segment.manifests(self.log, block))?).ok()?;
+            cache.insert(key, text.lines().map(str::to_owned).collect());
         }
-        serde_json::from_str(str::from_utf8(&cache[&key]).ok()?.lines().nth(line)?).ok()
+        serde_json::from_str(cache[&key].get(line)?).ok()
     }
 }
 
@@ -356,7 +358,7 @@ fn are_all(run: &Run, children: &[Object]) -> bool {
         _ => None,
     };
     let indexes = children.iter().filter_map(index).unique().collect_vec();
-    let has_all = |ended: &benchfold_events::Indexes| {
+    let has_all = |ended: &Indexes| {
         indexes.iter().filter(|it| ended.contains(**it)).count() as u64 == u64::from(ended.count())
     };
     let progress = run.status.iter().map(|it| &it.progress);

@@ -31,7 +31,7 @@ use crate::assets;
 use crate::frame::{Page, Section, Sources, Surroundings};
 use crate::history::{File, overview};
 use layout::{PageContext, PageQuery};
-pub use site::Site;
+pub use site::{Freshness, Site};
 pub use store::ServedStore;
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
@@ -252,6 +252,9 @@ async fn download(
     };
     // A file cannot say that it lacks earlier Runs, so it waits for them.
     let write = site.read(query.at, Duration::MAX, move |state| {
+        if let Some(caveat) = state.caveat() {
+            return refuse(StatusCode::INTERNAL_SERVER_ERROR, &caveat);
+        }
         let report = run::report(&PageContext {
             state,
             query: &query,

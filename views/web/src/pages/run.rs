@@ -38,7 +38,6 @@ pub(super) fn report(context: &PageContext) -> Option<(Report, Option<String>)> 
 
 pub(super) fn page(context: &PageContext) -> Option<Page> {
     let (history, (report, misfit)) = (context.find(Kind::Run)?.summary, report(context)?);
-    let (first, last) = context.state.span(history.uid)?;
     let (query, scenario) = (
         &context.query,
         format!("{}/{}", history.namespace, history.scenario),
@@ -61,8 +60,10 @@ pub(super) fn page(context: &PageContext) -> Option<Page> {
                 a href=(address("compare.html", &[("run", context.id())])) { "Against another Run" }
             }
             a href=(context.link("object", &history.uid.to_string())) { "Manifest" }
-            a href=(link("events", "", Some(first))) { "First event" }
-            a href=(link("events", "", Some(last))) { "Last event" }
+            @if let Some((first, last)) = context.state.span(history.uid) {
+                a href=(link("events", "", Some(first))) { "First event" }
+                a href=(link("events", "", Some(last))) { "Last event" }
+            }
             span.muted { "Download" }
             @for (name, extension) in DOWNLOADS {
                 a href=(address(&format!("report.{extension}"), &view)) { (name) }

@@ -16,7 +16,16 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 /// A controller's page waits this long for the Runs that were deleted, and then says what it lacks.
 const CONTROLLER_PATIENCE: Duration = Duration::from_millis(600);
 
-type LogSource = dyn Fn() -> Result<LogView, LogError> + Send + Sync;
+type LogSource = dyn Fn(Freshness) -> Result<LogView, LogError> + Send + Sync;
+
+/// Which view of its log a [`Site`] asks for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freshness {
+    /// The last one will do, if a new one is costly.
+    Any,
+    /// The last one could not be read, as when it has been trimmed since.
+    New,
+}
 
 /// The state that all pages share. It costs nothing until a page is requested.
 pub struct Site {
@@ -33,7 +42,7 @@ impl Site {
     /// A site that shows whatever view `log` gives at each request.
     pub fn new(
         header: Header,
-        log: impl Fn() -> Result<LogView, LogError> + Send + Sync + 'static,
+        log: impl Fn(Freshness) -> Result<LogView, LogError> + Send + Sync + 'static,
     ) -> Self {
         Self {
             header,
@@ -49,7 +58,7 @@ impl Site {
         Self {
             patience: CONTROLLER_PATIENCE,
             is_live: AtomicBool::new(true),
-            ..Self::new(header, move || Ok(log.borrow().clone()))
+            ..Self::new(header, move |_| Ok(log.borrow().clone()))
         }
     }
 
@@ -63,7 +72,7 @@ impl Site {
     }
 
     pub(super) fn end(&self) -> Result<Position, LogError> {
-        Ok((self.log)()?.end())
+        Ok((self.log)(Freshness::Any)?.end())
     }
 
     /// The error is for the visitor.
@@ -78,7 +87,7 @@ impl Site {
         let weak = Arc::downgrade(&self.index);
         let work = tokio::task::spawn_blocking(move || {
             loop {
-                let log = (self.log)()?;
+                let log = (self.log)(Freshness::Any)?;
                 let (index, last_request) = cache.get_or_insert_with(|| {
                     tokio::spawn(free_when_idle(weak.clone()));
                     (
@@ -90,7 +99,9 @@ impl Site {
                 index.set_log(log.clone());
                 match index.at(at, patience, &answer) {
                     // Trimming has overtaken this view.
-                    Err(_) if (self.log)()?.start() != log.start() => {}
+                    Err(_) if (self.log)(Freshness::New)?.start() != log.start() => {
+                        *index = LogIndex::new(self.header.clone(), log);
+                    }
                     answer => return answer,
                 }
             }

@@ -69,7 +69,7 @@ impl Case {
         if is_trimmed {
             let mut log = open();
             let middle = records::<Controller>(&log, Position(log.end().0 * 5 / 8)).next();
-            log.trim(&keeping(0), middle.unwrap().unwrap().at).unwrap();
+            log.trim(&keeping(1), middle.unwrap().unwrap().at).unwrap();
         }
         let export = sandbox.run(&["log", "export", "log", "--keep-secrets"]);
         sandbox.write("whole", export.exits(0).stdout);

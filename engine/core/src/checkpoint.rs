@@ -1,9 +1,9 @@
 //! Checkpoints: the saved state that lets a log drop its earlier records.
 
 use std::cell::Cell;
-use std::io::{self, BufWriter, Cursor, Read, Write};
+use std::io::{self, BufWriter, Write};
 
-use crate::{Driver, Indexer, LogError, Machine, Position, Record, Stored, Time};
+use crate::{Driver, Indexer, LogError, Machine, Position, Record, Time};
 
 const SNAPSHOT_PIECE_BYTES: usize = 64 << 10;
 
@@ -119,34 +119,5 @@ impl Write for SnapshotWriter<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// The pieces of a stored snapshot as one stream.
-pub(crate) struct SnapshotReader<'a> {
-    pieces: Stored<'a>,
-    piece: Cursor<Vec<u8>>,
-    pub(crate) bytes_read: u64,
-}
-
-impl<'a> SnapshotReader<'a> {
-    pub(crate) fn new(pieces: Stored<'a>) -> Self {
-        Self {
-            pieces,
-            piece: Cursor::default(),
-            bytes_read: 0,
-        }
-    }
-}
-
-impl Read for SnapshotReader<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.piece.position() == self.piece.get_ref().len() as u64
-            && let Some(piece) = self.pieces.next()
-        {
-            self.piece = Cursor::new(piece.map_err(io::Error::other)?);
-            self.bytes_read += self.piece.get_ref().len() as u64;
-        }
-        self.piece.read(buffer)
     }
 }

@@ -24,6 +24,7 @@ mod reader;
 mod replay;
 mod retention;
 mod runner;
+mod snapshot_reader;
 #[cfg(test)]
 mod tests;
 mod writer;

@@ -1,6 +1,6 @@
 //! Joins a driver to a log and a backend. Decisions are stored before they are carried out.
 
-use crate::checkpoint::SnapshotReader;
+use crate::snapshot_reader::SnapshotReader;
 use crate::writer::Writer;
 use crate::{
     Backend, Driver, Log, LogError, Machine, Position, Record, Retention, Step, Time, recap,

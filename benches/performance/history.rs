@@ -132,6 +132,12 @@ fn replay(ours: &Path, released: &Path) {
     let time = |binary, log, flags: &[&str]| {
         median_seconds(3, Command::new(binary).arg("replay").arg(log).args(flags))
     };
+    let seconds = [time(BINARY, ours, &[]), time(binaries()[1], released, &[])];
+    print_pair(
+        "`replay` of a million records, s",
+        seconds,
+        "it starts at the last checkpoint",
+    );
     for flag in ["--all", "--verify"] {
         let rates = [(BINARY, ours), (binaries()[1], released)]
             .map(|(binary, log)| count / time(binary, log, &[flag]) / 1e3);

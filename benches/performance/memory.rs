@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::fake_node::FakeNode;
 use crate::model::pod_template;
+use crate::process::Process;
 use crate::release::binaries;
 use crate::table::{print_pair, print_row};
 use crate::test_cluster::TestCluster;
@@ -20,15 +21,18 @@ pub(crate) async fn measure() {
     let [ours, released] = binaries();
     let cluster = TestCluster::start(ours).await;
     let (log, old_log) = (cluster.path("log"), cluster.path("old-log"));
-    let note = format!(
-        "kube-controller-manager: {:.0}",
-        cluster.controller_manager_mib().await
-    );
-    let before = cluster.controller(released, &old_log).await.resident_mib();
+    let manager = cluster.controller_manager_mib().await;
+    let sizes = |it: &Process| [it.resident_mib(), it.private_mib()];
+    let before = sizes(&cluster.controller(released, &old_log).await);
     let controller = cluster.controller(ours, &log).await;
+    let now = sizes(&controller);
+    let note = format!(
+        "{:.1} and {:.1} without the program's pages; kube-controller-manager: {manager:.0}",
+        now[1], before[1]
+    );
     print_pair(
         "Memory when idle, with no store, MiB",
-        [controller.resident_mib(), before],
+        [now[0], before[0]],
         note,
     );
 

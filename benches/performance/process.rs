@@ -28,6 +28,11 @@ impl Process {
         memory_mib(self.0.id(), "VmRSS:").unwrap()
     }
 
+    /// Without the pages of its program, which the kernel shares and can drop.
+    pub(crate) fn private_mib(&self) -> f64 {
+        memory_mib(self.0.id(), "RssAnon:").unwrap()
+    }
+
     /// `None` once it has ended.
     pub(crate) fn peak_mib(&self) -> Option<f64> {
         memory_mib(self.0.id(), "VmHWM:")

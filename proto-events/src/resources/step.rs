@@ -1,12 +1,15 @@
 //! A step, as a Scenario lists it and as a BenchmarkJob runs it.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::values::intern::intern;
 use crate::{
     CustomResource, FilePattern, ImageDigest, Metric, Parameters, Results, Span, TemplateUsage,
     glob_matches, is_default,
@@ -16,7 +19,8 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "Map<String, Value>", into = "Map<String, Value>")]
 pub struct PodTemplate {
-    /// The template as JSON text. Parsed, it would take ten times the memory.
+    /// The template as JSON text. Parsed, it would take ten times the memory. The jobs of a step
+    /// share one.
     json: Option<Arc<str>>,
 }
 
@@ -35,9 +39,14 @@ impl PodTemplate {
 
 impl From<Map<String, Value>> for PodTemplate {
     fn from(fields: Map<String, Value>) -> Self {
-        let json = serde_json::to_string(&fields).ok();
+        thread_local! {
+            static IN_USE: RefCell<HashSet<Arc<str>>> = RefCell::default();
+        }
+        let json = serde_json::to_string(&fields)
+            .ok()
+            .filter(|_| !fields.is_empty());
         Self {
-            json: json.filter(|_| !fields.is_empty()).map(Arc::from),
+            json: json.map(|it| IN_USE.with_borrow_mut(|in_use| intern(in_use, it))),
         }
     }
 }

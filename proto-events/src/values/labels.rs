@@ -11,12 +11,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Labels(Option<Arc<Entries>>);
 
-#[derive(Default, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 struct Entries {
     /// All keys and values, concatenated.
-    text: String,
+    text: Box<str>,
     /// Where each key and its value end.
-    ends: Vec<[usize; 2]>,
+    ends: Box<[[u32; 2]]>,
 }
 
 impl Labels {
@@ -29,7 +29,8 @@ impl Labels {
     /// Each key with its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         let (text, ends) = (self.0.as_ref()).map_or(("", &[][..]), |it| (&it.text, &it.ends));
-        ends.iter().scan(0, |start, &[middle, end]| {
+        ends.iter().scan(0, |start, ends| {
+            let [middle, end] = ends.map(|it| it as usize);
             let start = std::mem::replace(start, end);
             Some((&text[start..middle], &text[middle..end]))
         })
@@ -47,9 +48,12 @@ impl Labels {
     }
 
     /// Sorts the entries by key. If a key repeats, its last value wins.
-    fn sorted(mut entries: Entries) -> Self {
-        entries.text.shrink_to_fit();
-        let labels = Self((!entries.ends.is_empty()).then(|| Arc::new(entries)));
+    fn sorted(text: &str, ends: &[[u32; 2]]) -> Self {
+        let entries = || Entries {
+            text: text.into(),
+            ends: ends.into(),
+        };
+        let labels = Self((!ends.is_empty()).then(|| Arc::new(entries())));
         match labels.iter().is_sorted_by(|a, b| a.0 < b.0) {
             true => labels,
             false => BTreeMap::from_iter(labels.iter()).into_iter().collect(),
@@ -59,14 +63,14 @@ impl Labels {
 
 impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Labels {
     fn from_iter<T: IntoIterator<Item = (K, V)>>(entries: T) -> Self {
-        let mut labels = Entries::default();
+        let (mut text, mut ends) = (String::new(), Vec::new());
         for (key, value) in entries {
-            labels.ends.push([key.as_ref(), value.as_ref()].map(|part| {
-                labels.text.push_str(part);
-                labels.text.len()
+            ends.push([key.as_ref(), value.as_ref()].map(|part| {
+                text.push_str(part);
+                text.len() as u32
             }));
         }
-        Self::sorted(labels)
+        Self::sorted(&text, &ends)
     }
 }
 
@@ -103,7 +107,7 @@ impl<'de> Visitor<'de> for LabelsVisitor {
         while let Some(middle) = map.next_key_seed(Append(&mut text))? {
             ends.push([middle, map.next_value_seed(Append(&mut text))?]);
         }
-        Ok(Labels::sorted(Entries { text, ends }))
+        Ok(Labels::sorted(&text, &ends))
     }
 }
 
@@ -111,23 +115,23 @@ impl<'de> Visitor<'de> for LabelsVisitor {
 struct Append<'a>(&'a mut String);
 
 impl<'de> DeserializeSeed<'de> for Append<'_> {
-    type Value = usize;
+    type Value = u32;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<usize, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<u32, D::Error> {
         deserializer.deserialize_str(self)
     }
 }
 
 impl Visitor<'_> for Append<'_> {
-    type Value = usize;
+    type Value = u32;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a string")
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<usize, E> {
+    fn visit_str<E>(self, text: &str) -> Result<u32, E> {
         self.0.push_str(text);
-        Ok(self.0.len())
+        Ok(self.0.len() as u32)
     }
 }
 

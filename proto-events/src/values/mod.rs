@@ -7,6 +7,7 @@ mod fingerprint;
 mod glob;
 mod histogram;
 mod indexes;
+pub(crate) mod intern;
 pub mod json;
 mod labels;
 mod metric;

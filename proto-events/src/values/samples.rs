@@ -105,19 +105,7 @@ fn intern(columns: Vec<Column>) -> Arc<[Column]> {
     thread_local! {
         static IN_USE: RefCell<HashSet<Arc<[Column]>>> = RefCell::default();
     }
-    IN_USE.with_borrow_mut(|in_use| {
-        if let Some(known) = in_use.get(&*columns) {
-            return Arc::clone(known);
-        }
-        // Dropping unused entries only when the set is full keeps the amortised cost constant.
-        if in_use.len() == in_use.capacity() {
-            in_use.retain(|it| Arc::strong_count(it) > 1);
-            in_use.reserve(in_use.len());
-        }
-        let columns = Arc::from(columns);
-        in_use.insert(Arc::clone(&columns));
-        columns
-    })
+    IN_USE.with_borrow_mut(|in_use| super::intern::intern(in_use, columns))
 }
 
 /// The samples of jobs that gave the same metrics, on the same nodes and images.

@@ -20,7 +20,7 @@ use super::Recorded;
 use crate::state::Key;
 
 /// Slots are taken in turn, so a new object replaces the one that came this many before it.
-const SLOT_COUNT: u16 = 2048;
+const SLOT_COUNT: u16 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]

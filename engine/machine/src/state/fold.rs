@@ -143,10 +143,12 @@ impl State {
         if !self.is_newer(object) {
             return;
         }
-        self.take(uid, dirty);
+        // The list after a restart repeats every object. Replacing them all would scatter the heap.
+        let unchanged = self.take(uid, dirty).filter(|old| old == object);
         self.reindex(object, true);
         self.mark_affected(object, dirty);
-        self.objects.insert(uid, object.clone());
+        let kept = unchanged.unwrap_or_else(|| self.compactor.copy(object));
+        self.objects.insert(uid, kept);
         if matches!(object, Object::BenchmarkJob(job) if is_job_finished(job)) {
             self.drop_readings(uid);
         }

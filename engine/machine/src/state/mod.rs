@@ -1,6 +1,7 @@
 //! The machine's view of the cluster, and the lookups that planning makes in it.
 
 mod affected;
+mod compact;
 mod experiments;
 mod fold;
 mod history;
@@ -24,6 +25,7 @@ use experiments::Experiments;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct State {
+    #[serde(deserialize_with = "compact::objects")]
     objects: BTreeMap<Uid, Object>,
     index: Index,
     /// The latest removals, so that a stale view cannot bring an object back.
@@ -43,6 +45,8 @@ pub(crate) struct State {
     deleted_runs: Vec<Run>,
     #[serde(skip)]
     experiments: Experiments,
+    #[serde(skip)]
+    compactor: compact::Compactor,
 }
 
 /// Identifies an object that is planned: any but a Job, a pod or a Lease.

@@ -20,6 +20,7 @@ impl State {
             index: _,
             deleted_runs: _,
             experiments: _,
+            compactor: _,
         } = self;
         if !self.is_synced() || !unlisted.is_empty() || !inherited.is_empty() {
             return None;

@@ -75,18 +75,13 @@ impl LeaderTerm<'_> {
             metrics: LoopMetrics::new(self.monitor),
         };
         self.monitor.watchdog().begin();
-        let (mut logger, mut last_stage) = (ActionLogger::default(), None);
+        let mut logger = ActionLogger::default();
         loop {
             let turn = self.waiter.retry_while_full(|| runner.turn(&mut backend))?;
             let Some(records) = turn.flatten() else {
                 return Ok(());
             };
             let (log, machine) = (runner.log(), runner.driver().machine());
-            // The first lists and each checkpoint leave freed memory that an idle loop would keep.
-            let stage = (machine.is_synced(), log.last_checkpoint());
-            if last_stage.replace(stage) != Some(stage) {
-                mimalloc::collect(true);
-            }
             if let Some(server) = &server {
                 server.publish(log.view());
             }

@@ -88,6 +88,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn execute(self) -> Result<Exit> {
+        // mimalloc gives freed pages back only at a later allocation, which an idle thread never makes.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
         let mut location = LogLocation::parse(&self.log)?;
         if let LogLocation::Postgres(url) = location {
             location = LogLocation::Postgres(Box::new(url.with_default_log(&self.log_name())));

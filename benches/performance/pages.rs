@@ -30,8 +30,9 @@ impl Ui {
 
     pub(crate) fn get(&self, path: &str) -> String {
         let (root, token) = self.url.split_once("?token=").unwrap_or((&self.url, ""));
+        let root = root.trim_end_matches('/');
         let header = format!("Authorization: Bearer {token}");
-        output(Command::new("curl").args(["-fsS", "-H", &header, &format!("{root}{path}")]))
+        output(Command::new("curl").args(["-fsS", "-H", &header, &format!("{root}/{path}")]))
     }
 }
 

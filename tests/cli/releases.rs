@@ -213,3 +213,15 @@ mod postgres {
         assert_ne!(resumed, 0);
     }
 }
+
+#[test]
+fn records_that_were_stored_in_format_2_decode_to_those_of_format_1() {
+    let read = |name| fs::read_to_string(format!("{GOLDEN}/{name}")).unwrap();
+    let whole: Vec<Record<Controller>> =
+        serde_json::from_value(records(&read("format-1/whole.jsonl"))).unwrap();
+    let (mut codec, stored) = (Controller::codec(), read("format-2/stored.jsonl"));
+    assert_eq!(
+        Vec::from_iter(stored.lines().map(|it| codec.decode(it).unwrap())),
+        whole
+    );
+}

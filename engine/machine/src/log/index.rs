@@ -229,3 +229,26 @@ impl<M: Recorded> Indexer<M> for SegmentIndex {
         Ok(vec![summary, objects, self.manifests()?])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Logs hold these. If they change, so must [`VERSION`].
+    #[test]
+    fn a_stored_summary_is_read_by_the_same_hashes() {
+        let mut hashes: [u32; 2] = [0x982b_a4ae, 0x3607_79f5];
+        hashes.sort();
+        let stored = [
+            &b"\x01null\n"[..],
+            hashes.map(u32::to_be_bytes).as_flattened(),
+        ]
+        .concat();
+        let summary = SegmentSummary::decode(&stored).unwrap();
+        assert!(
+            summary.has(Mention::of_name(Kind::Run, "a")) && summary.has(Mention::of_uid(Uid::MAX))
+        );
+        assert!(!summary.has(Mention::of_name(Kind::Scenario, "a")));
+        assert!(SegmentSummary::decode(b"\x02null\n").is_none());
+    }
+}

@@ -7,6 +7,7 @@ use benchfold_log::SledLog;
 use crate::bare_client::RecordedWrites;
 use crate::counts::{record_bytes, status_bytes};
 use crate::fake_node::FakeNode;
+use crate::process::BINARY;
 use crate::release::binaries;
 use crate::scenario::{self, ScenarioShape, succeeded};
 use crate::table::{print_pair, print_row};
@@ -69,7 +70,7 @@ async fn throughput(binary: &str) -> Throughput {
     }
 }
 
-pub(crate) async fn large_runs() {
+pub(crate) async fn writes() {
     let [ours, released] = binaries();
     let both = [
         large_run(ours, 1_000).await,
@@ -87,8 +88,13 @@ pub(crate) async fn large_runs() {
         rates,
         "changes of phase included",
     );
+}
 
-    let (small, large) = (&both[0], &large_run(ours, 10_000).await);
+pub(crate) async fn large_runs() {
+    let (small, large) = (
+        &large_run(BINARY, 1_000).await,
+        &large_run(BINARY, 10_000).await,
+    );
     let note = format!(
         "a Run of 10,000; {:.1} before compression",
         large.record_bytes / 1024e4

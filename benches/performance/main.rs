@@ -6,6 +6,7 @@ mod api;
 mod bare_client;
 mod counts;
 mod fake_node;
+mod full_log;
 mod hand_over;
 mod history;
 mod load;
@@ -32,12 +33,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 type Part = fn(&Runtime);
 
 /// `history` measures this process's own memory, so it comes first.
-const PARTS: [(&str, Part); 7] = [
-    ("history", |it| it.block_on(history::measure())),
+const PARTS: [(&str, Part); 9] = [
+    ("history", |_| history::measure()),
+    ("full-log", |it| it.block_on(full_log::measure())),
     ("recording", |_| recording::measure()),
     ("store", |_| store::measure()),
     ("throughput", |it| it.block_on(load::many_scenarios())),
     ("memory", |it| it.block_on(memory::measure())),
+    ("writes", |it| it.block_on(load::writes())),
     ("scale", |it| it.block_on(load::large_runs())),
     ("hand-over", |it| it.block_on(hand_over::measure())),
 ];

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use benchfold_core::Log;
 use benchfold_log::SledLog;
@@ -12,7 +11,6 @@ use crate::pages::Ui;
 use crate::process::{BINARY, median, median_seconds, output};
 use crate::release::binaries;
 use crate::table::{print_pair, print_row};
-use crate::test_cluster::TestCluster;
 
 /// The seconds for the slowest moment in a log.
 struct Times {
@@ -91,33 +89,4 @@ pub(crate) fn measure(short: &Path, released: &Path, long: &Path) {
     row("From the start of `ui` to a page of a past moment", |it| {
         it.page
     });
-}
-
-/// The seconds until the front page at `url` comes, the answers of 503 meanwhile, and whether the
-/// page has all that was deleted.
-pub(crate) fn first_page(url: &str) -> (f64, usize, bool) {
-    let (began, mut refusals) = (Instant::now(), 0);
-    loop {
-        let page = output(Command::new("curl").args(["-sSL", "-b", "", "-w", "%{http_code}", url]));
-        if !page.ends_with("503") {
-            assert!(page.ends_with("200") && page.contains("s49"), "{page}");
-            return (
-                began.elapsed().as_secs_f64(),
-                refusals,
-                !page.contains("still being read"),
-            );
-        }
-        refusals += 1;
-        assert!(began.elapsed() < Duration::from_secs(1800), "{page}");
-    }
-}
-
-/// The first page of a controller that has just started on `log`.
-pub(crate) async fn first_page_of(
-    cluster: &TestCluster,
-    binary: &str,
-    log: &Path,
-) -> (f64, usize, bool) {
-    let _controller = cluster.controller(binary, log).await;
-    first_page(&std::fs::read_to_string(log.join("log.url")).unwrap())
 }

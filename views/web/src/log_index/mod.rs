@@ -7,6 +7,8 @@ mod copy;
 mod cursor;
 mod record_summary;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
@@ -47,6 +49,8 @@ impl LogIndex {
 
     /// Takes a later view of the same log.
     pub(crate) fn set_log(&mut self, log: LogView) {
+        // A loader of the earlier view may fail on what has been trimmed since.
+        self.loader.take_if(|_| log.start() != self.log.start());
         self.log = log;
     }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Kind, Labels, Time, is_default, keys};
+use crate::{Kind, Labels, Time, is_default};
 
 /// An object's UID. It differs between objects that had the same name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -120,7 +120,8 @@ impl Meta {
     pub fn scenario_name(&self) -> &str {
         let owner = self.owner.as_ref().filter(|it| it.kind == Kind::Scenario);
         let name = owner.map(|owner| owner.name.as_str());
-        name.or(self.label(keys::SCENARIO)).unwrap_or(&self.name)
+        name.or(self.label(crate::keys::SCENARIO))
+            .unwrap_or(&self.name)
     }
 
     /// A reference to exactly this version of the object.

@@ -38,6 +38,14 @@ impl Log for Untrimmed {
     fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), LogError> {
         self.0.checkpoint(checkpoint)
     }
+
+    fn last_checkpoint(&self) -> Position {
+        self.0.last_checkpoint()
+    }
+
+    fn snapshot(&self) -> Option<Vec<u8>> {
+        self.0.snapshot()
+    }
 }
 
 fn keeping(seconds: u64) -> Retention {

@@ -61,7 +61,7 @@ fn a_running_controller_is_followed_replayed_and_trimmed() {
     let items = |flags: &[&str]| {
         let (code, answer, said) = run(&[&["replay", &url, "-o", "json"], flags].concat());
         // Trimming can overtake a reader, or leave no decision.
-        let excuses = ["broke off", "no decision to check"];
+        let excuses = ["trimmed while it was being read", "no decision to check"];
         assert!(
             code == Some(0) || excuses.iter().any(|it| said.contains(it)),
             "{said}"

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use benchfold_core::LogError;
 use benchfold_files::FileError;
 use benchfold_kubernetes::{ClusterError, RunError};
+use benchfold_local::executor;
 use benchfold_report::Exit;
 use benchfold_results::StoreError;
 use benchfold_web::WebError;
@@ -35,6 +36,12 @@ impl Failure {
 
 impl From<LogError> for Failure {
     fn from(error: LogError) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<executor::Error> for Failure {
+    fn from(error: executor::Error) -> Self {
         Self::failed(error)
     }
 }

@@ -25,20 +25,24 @@ mod site;
 mod ui;
 mod what_if;
 
+use std::sync::Arc;
+
+use benchfold_local::executor::{Error, Executor};
 use benchfold_report::Exit;
 
-use crate::failure::{Failure, Result};
+use crate::execution::{Backend, Target};
+use crate::failure::Result;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Run a Scenario or a BenchmarkJob, and print its results
-    Run(Box<run::Args>),
+    Run(Box<With<run::Args, BackendFlag>>),
     /// Keep results by commit: add, show, export and tidy them
     History(history::Args),
     /// Show the lasting changes in the history that need a person, and settle them
     Alerts(alerts::Args),
     /// Confirm a regression by measuring again, and find its commit
-    Bisect(Box<bisect::Args>),
+    Bisect(Box<With<bisect::Args, BackendFlag>>),
     /// Print a Run's results as text, HTML, Markdown, CSV, JUnit or JSON
     Report(report::Args),
     /// List or fetch a Run's raw output and files
@@ -79,21 +83,63 @@ pub(crate) enum Command {
     Log(log::Args),
     /// Print a script that completes these commands in a shell
     Completions(completions::Args),
-    /// Runs one container's command for the local backend
-    #[command(name = benchfold_local::SUPERVISE, hide = true)]
-    Supervise,
+}
+
+/// The commands of a program that has an executor of its own.
+#[derive(clap::Subcommand)]
+pub(crate) enum Custom<Flags: clap::Args> {
+    /// Run a Scenario or a BenchmarkJob, and print its results
+    #[command(mut_args = hide_cluster_flag)]
+    Run(Box<With<run::Args, Flags>>),
+    /// Confirm a regression by measuring again, and find its commit
+    #[command(mut_args = hide_cluster_flag)]
+    Bisect(Box<With<bisect::Args, Flags>>),
+}
+
+// A command, and the flags that say where it runs. A doc comment would become its help.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct With<Command: clap::Args, Flags: clap::Args> {
+    #[command(flatten)]
+    flags: Flags,
+    #[command(flatten)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct BackendFlag {
+    /// Where to run it [default: local, for a file]
+    #[arg(long, value_enum)]
+    backend: Option<Backend>,
+}
+
+fn hide_cluster_flag(flag: clap::Arg) -> clap::Arg {
+    let is_hidden = flag.is_hide_set() || flag.get_help_heading() == Some("In a cluster");
+    flag.hide(is_hidden)
+}
+
+impl<Flags: clap::Args> Custom<Flags> {
+    pub(crate) fn execute(
+        self,
+        connect: impl Fn(&Flags) -> Result<Arc<dyn Executor>, Error>,
+    ) -> Result<Exit> {
+        match self {
+            Self::Run(it) => (it.command).execute(Some(Target::Custom(&|| connect(&it.flags)))),
+            Self::Bisect(it) => it.command.execute(Target::Custom(&|| connect(&it.flags))),
+        }
+    }
 }
 
 impl Command {
     pub(crate) fn execute(self) -> Result<Exit> {
         match self {
-            Self::Run(command) => command.execute(),
-            Self::Supervise => benchfold_local::supervise()
-                .map(|()| Exit::Success)
-                .map_err(Failure::failed),
+            Self::Run(it) => it.command.execute(it.flags.backend.map(Target::Backend)),
             Self::History(command) => command.execute(),
             Self::Alerts(command) => command.execute(),
-            Self::Bisect(command) => command.execute(),
+            Self::Bisect(it) => {
+                let backend = it.flags.backend.unwrap_or(Backend::Local);
+                it.command.execute(Target::Backend(backend))
+            }
             Self::Report(command) => command.execute(),
             Self::Artifacts(command) => command.execute(),
             Self::Ui(command) => command.execute(),

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::checkout;
-use crate::execution::{Backend, RunOutcome, Tracker, kubernetes, local};
+use crate::execution::{Backend, RunOutcome, Target, Tracker, kubernetes, local};
 use crate::failure::{Failure, Result};
 use crate::flags::artifacts::ArtifactFlags;
 use crate::flags::cluster::ClusterFlags;
@@ -26,14 +26,12 @@ use crate::terminal::output;
   benchfold run examples/quickstart.yaml
   benchfold run gate.yaml --set image=cache:7.4 --report gate.html --report gate.md
   benchfold run gate.yaml --store benchfold.db --against main
+  benchfold run gate.yaml --backend podman --build head.image=cache:pr-7
   benchfold run gate.yaml --backend kubernetes --build head.image=cache:pr-7 --replace
   benchfold run scenario/nightly -n perf")]
 pub(crate) struct Args {
     /// A YAML or JSON file, - for standard input, or scenario/NAME to rerun one in the cluster
     file: PathBuf,
-    /// Where to run it [default: local, for a file]
-    #[arg(long, value_enum)]
-    backend: Option<Backend>,
     /// Keep a log of a local run in this folder, for `explain`, `replay`, `report` and `ui`
     #[arg(long, value_name = "DIR")]
     log: Option<PathBuf>,
@@ -66,14 +64,18 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit> {
-        let (planned, RunOutcome { trackers, failure }) = self.run_work()?;
+    pub(crate) fn execute(self, target: Option<Target>) -> Result<Exit> {
+        let target = target.unwrap_or(Target::Backend(match self.scenario_name() {
+            Some(_) => Backend::Kubernetes,
+            None => Backend::Local,
+        }));
+        let (planned, RunOutcome { trackers, failure }) = self.run_work(target)?;
         let is_complete =
             trackers.len() == planned && trackers.iter().all(|it| it.phase().is_final());
         let report = |tracker: Tracker| {
-            let earlier = tracker.run().map(|run| self.history(run));
+            let earlier = tracker.run().map(|run| self.history(run, target));
             let mut report = tracker.into_report(earlier.unwrap_or_default())?;
-            if !self.is_local() {
+            if target.is_cluster() {
                 report_data::fetch_checks(&self.cluster, &mut report);
             }
             // The work is done, so a typo must not cost its results.
@@ -97,12 +99,12 @@ impl Args {
     }
 
     /// Only the HTML report shows earlier Runs, so failing to fetch them is just a warning.
-    fn history(&self, run: &Run) -> Vec<Run> {
+    fn history(&self, run: &Run, target: Target) -> Vec<Run> {
         let mut formats = self.report.iter().map(|it| it.format).chain([self.output]);
         let found = match &self.log {
             _ if !formats.any(|format| format == Format::Html) => return Vec::new(),
             Some(log) => report_data::history_from_log(log, &run.meta),
-            None if self.is_local() => return Vec::new(),
+            None if !target.is_cluster() => return Vec::new(),
             None => report_data::history_from_cluster(&self.cluster, &run.meta),
         };
         found.unwrap_or_else(|it| {
@@ -116,12 +118,8 @@ impl Args {
         (!name.is_empty() && !self.file.exists()).then_some(name)
     }
 
-    fn is_local(&self) -> bool {
-        (self.backend).map_or(self.scenario_name().is_none(), |it| it == Backend::Local)
-    }
-
-    fn check_flags(&self) -> Result<()> {
-        let is_local = self.is_local();
+    fn check_flags(&self, target: Target) -> Result<()> {
+        let is_local = !target.is_cluster();
         let misuse = if is_local && self.scenario_name().is_some() {
             "scenario/NAME is in a cluster; a local run needs a file"
         } else if is_local && self.replace {
@@ -131,19 +129,14 @@ impl Args {
         } else if !is_local && self.store.is_some() {
             "--store is for local runs; in a cluster only the controller writes to the store, so start that with --store"
         } else {
-            let backend = if is_local {
-                Backend::Local
-            } else {
-                Backend::Kubernetes
-            };
-            return backend.check_flags(&self.cluster, self.log.as_deref());
+            return target.check_flags(&self.cluster, self.log.as_deref());
         };
         Err(Failure::bad_input(misuse))
     }
 
     /// Also returns how many items were to run.
-    fn run_work(&self) -> Result<(usize, RunOutcome)> {
-        self.check_flags()?;
+    fn run_work(&self, target: Target) -> Result<(usize, RunOutcome)> {
+        self.check_flags(target)?;
         let given = self.place.history();
         if let Some(name) = self.scenario_name() {
             return Ok((
@@ -158,7 +151,7 @@ impl Args {
             ));
         }
         // The variable may be set for other commands, so in a cluster it is ignored.
-        let store = match self.is_local() {
+        let store = match !target.is_cluster() {
             true => store_or_variable(self.store.as_deref())?,
             false => None,
         };
@@ -173,26 +166,27 @@ impl Args {
             ..History::default()
         };
         let items = work::read_with_history(&self.file, &self.settings.overrides(), against)?;
-        if !self.is_local() {
+        let Some(executor) = target.executor()? else {
             let history = |item: &WorkItem| with_defaults(item, &given);
             return Ok((
                 items.len(),
                 kubernetes::run(&items, history, self.replace, &self.cluster, &mut |_| {})?,
             ));
-        }
+        };
         let local = |item: &WorkItem| match store {
             Some(_) => item.for_local_run(&with_defaults(item, &given)),
             None => item.for_local_run(&given),
         };
         let items: Vec<_> = items.iter().map(local).try_collect()?;
-        let outcome = local::run(
-            &items,
-            self.log.as_deref(),
-            self.retention.retention(),
+        let options = local::Options {
+            executor,
+            log: self.log.as_deref(),
+            retention: self.retention.retention(),
             store,
-            self.artifacts.create()?,
-            &mut |_| {},
-        )?;
+            artifacts: self.artifacts.create()?,
+            checkouts: None,
+        };
+        let outcome = local::run(&items, options, &mut |_| {})?;
         Ok((items.len(), outcome))
     }
 }

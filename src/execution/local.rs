@@ -1,16 +1,18 @@
-//! Runs work on this host, with the controller inside this process.
+//! Runs work through an executor, with the controller inside this process.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 
 use benchfold_artifacts::Storage as ArtifactStorage;
 use benchfold_core::{Log, LogError, Position, Retention, Runner, Scan};
 use benchfold_events::{AgentKind, Meta, Policy, RunRecord, Span, Storage};
-use benchfold_local::{Local, Preflight};
+use benchfold_local::executor::Executor;
+use benchfold_local::{Checkouts, Local, Preflight};
 use benchfold_log::SledLog;
 use benchfold_machine::{Controller, scope_of_run};
 use benchfold_manifest::Manifest;
-use benchfold_results::{Location, RunContext, Store, WithStore};
+use benchfold_results::{Environment, Location, RunContext, Store, WithStore};
 use chrono::Utc;
 use itertools::Itertools;
 
@@ -23,21 +25,24 @@ use crate::input::work::{WorkItem, WorkSpec};
 use crate::source::object_in;
 use crate::terminal::output;
 use crate::terminal::signals::{self, Interrupt};
-use crate::{checkout, host, store_report};
+use crate::{checkout, store_report};
 
 /// How long a finished Run waits for a store that fails.
 const STORE_TIMEOUT: Span = Span::seconds(60);
 
+pub(crate) struct Options<'a> {
+    pub(crate) executor: Arc<dyn Executor>,
+    pub(crate) log: Option<&'a Path>,
+    pub(crate) retention: Retention,
+    pub(crate) store: Option<Location>,
+    pub(crate) artifacts: Option<ArtifactStorage>,
+    pub(crate) checkouts: Option<Arc<Checkouts>>,
+}
+
 /// Runs the items one after the other, until one is interrupted or the log fails.
-pub(crate) fn run(
-    items: &[WorkItem],
-    log: Option<&Path>,
-    retention: Retention,
-    store: Option<Location>,
-    artifacts: Option<ArtifactStorage>,
-    observer: Observer,
-) -> Result<RunOutcome> {
-    let mut preflight = Preflight::default();
+pub(crate) fn run(items: &[WorkItem], options: Options, observer: Observer) -> Result<RunOutcome> {
+    let mut preflight = Preflight::new(options.executor.node());
+    let store = &options.store;
     for item in items {
         let checked = match &item.work {
             WorkSpec::Scenario { experiment, .. } => preflight.scenario(experiment, &item.meta()),
@@ -66,37 +71,30 @@ pub(crate) fn run(
     }
     // Nothing is measured for a store that cannot be used.
     store.as_ref().map(Store::create).transpose()?;
-    match log {
-        Some(folder) => run_into(
-            SledLog::open(folder, "local")?,
-            retention,
-            items,
-            &preflight,
-            store,
-            artifacts,
-            observer,
-        ),
-        None => run_into(
-            NullLog::default(),
-            retention,
-            items,
-            &preflight,
-            store,
-            artifacts,
-            observer,
-        ),
+    match options.log {
+        Some(folder) => {
+            let log = SledLog::open(folder, "local")?;
+            run_into(log, items, &preflight, options, observer)
+        }
+        None => run_into(NullLog::default(), items, &preflight, options, observer),
     }
 }
 
 fn run_into(
     log: impl Log,
-    retention: Retention,
     items: &[WorkItem],
     preflight: &Preflight,
-    store: Option<Location>,
-    artifacts: Option<ArtifactStorage>,
+    options: Options,
     observer: Observer,
 ) -> Result<RunOutcome> {
+    let Options {
+        executor,
+        retention,
+        store,
+        artifacts,
+        checkouts,
+        log: _,
+    } = options;
     let policy = Policy {
         store: store.is_some(),
         kinds: preflight.kinds(),
@@ -104,10 +102,14 @@ fn run_into(
         artifacts: artifacts.as_ref().map(|it| it.location().to_string()),
         ..Policy::default()
     };
-    let mut backend = Local::new(log.end(), policy)
+    let node = executor.node().facts.clone().into_environment();
+    let mut backend = Local::new(log.end(), policy, executor)
         .map_err(|error| Failure::failed(format!("cannot listen for signals: {error}")))?;
     if let Some(storage) = artifacts.clone() {
         backend.keep_artifacts(storage);
+    }
+    if let Some(checkouts) = checkouts {
+        backend.make_checkouts(checkouts);
     }
     let runner = Runner::open(log, Utc::now())?.retaining(retention);
     let (sender, interrupts) = mpsc::channel();
@@ -126,7 +128,7 @@ fn run_into(
         backend,
         store.clone(),
         move |it| waker.deliver(it),
-        describe,
+        move |record: &RunRecord| describe(record, &node),
     )?;
     let mut session = LocalSession {
         runner,
@@ -150,12 +152,10 @@ fn run_into(
     Ok(RunOutcome { trackers, failure })
 }
 
-fn describe(record: &RunRecord) -> Result<RunContext, String> {
+fn describe(record: &RunRecord, node: &Environment) -> Result<RunContext, String> {
     let nodes = record.results.iter().flat_map(|it| &it.nodes).dedup();
     Ok(RunContext {
-        nodes: nodes
-            .map(|name| (name.clone(), host::environment()))
-            .collect(),
+        nodes: nodes.map(|name| (name.clone(), node.clone())).collect(),
         commit_times: checkout::times(record.commits.iter().map(String::as_str)),
     })
 }

@@ -155,7 +155,7 @@ fn uses(graph: &Graph) -> Vec<String> {
 #[test]
 fn no_modules_use_each_other_in_a_circle() {
     let entries = libraries().into_iter().map(|(_, it)| it.join("src/lib.rs"));
-    let entries = entries.chain([root().join("src/main.rs")]);
+    let entries = entries.chain([root().join("src/lib.rs")]);
     let mut found = BTreeMap::from_iter(entries.map(|it| (it.clone(), circles(graph(&it)))));
     found.retain(|_, uses| !uses.is_empty());
     assert!(found.is_empty(), "{found:#?}");
@@ -187,7 +187,7 @@ fn a_circle_is_found_through_a_child_a_re_export_and_a_macro() {
 
 #[test]
 fn no_command_uses_another() {
-    let mut graph = graph(&root().join("src/main.rs"));
+    let mut graph = graph(&root().join("src/lib.rs"));
     assert!(graph.keys().any(|module| *module == ["commands"]));
     graph.retain(|module, _| module.len() == 2 && module[0] == "commands");
     assert_eq!(uses(&graph), [""; 0]);

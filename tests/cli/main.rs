@@ -13,6 +13,7 @@ mod costs;
 mod counts;
 mod event_files;
 mod examples;
+mod executors;
 mod explain;
 #[path = "../support/fixture.rs"]
 mod fixture;

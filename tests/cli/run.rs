@@ -11,6 +11,8 @@ mod setup;
 #[cfg(target_os = "linux")]
 mod stopping;
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use super::{Ran, Sandbox};
@@ -29,10 +31,19 @@ pub(crate) fn measuring(name: &str, script: &str) -> Value {
     with(step(name, script), json!({"results": {"parser": "json"}}))
 }
 
-fn with(mut map: Value, more: Value) -> Value {
+pub(crate) fn with(mut map: Value, more: Value) -> Value {
     let more = more.as_object().unwrap().clone();
     map.as_object_mut().unwrap().extend(more);
     map
+}
+
+#[track_caller]
+pub(crate) fn wait_until(mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never came to pass");
+        std::thread::sleep(Duration::from_millis(10));
+    }
 }
 
 pub(crate) fn manifest(kind: &str, spec: Value) -> String {

@@ -1,16 +1,16 @@
-//! Ends what a command has left running. The local backend's supervisor does the same.
+//! Ends what a command has left running.
 
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
 /// A process's exit code, as a shell gives it.
-pub fn exit_code(status: WaitStatus) -> i32 {
+pub(crate) fn exit_code(status: WaitStatus) -> i32 {
     let signalled = 128 + status.terminating_signal().unwrap_or_default();
     status.exit_status().unwrap_or(signalled)
 }
 
 /// Kills and reaps a command's process group, and every other child of this process, which must
 /// be a subreaper. A killed child's own children then become ours, so this reaches them all.
-pub fn kill_descendants(group: Pid) {
+pub(crate) fn kill_descendants(group: Pid) {
     process::kill_process_group(group, Signal::KILL).ok();
     while let Ok(reaped) = process::wait(WaitOptions::NOHANG) {
         if reaped.is_some() {

@@ -1,19 +1,23 @@
 //! The agent runs a measured container's command, and reports on it through the container's output.
 //!
 //! [`main`] is the program. A backend puts it in front of the command, with [`add_to_pod`] or a
-//! [`Config`] of its own, and reads the output with a [`ContainerReader`].
+//! [`Config`] of its own, and reads the output with a [`ContainerReader`]. In a local run it is also
+//! each container's [`supervisor`].
 
 mod archive;
+mod cgroup;
 mod config;
 mod descendants;
 mod files;
 mod frame;
+mod host;
 mod pod;
 mod process;
 mod reader;
+mod remove;
 mod report;
 mod results;
-mod throttling;
+pub mod supervisor;
 mod upload;
 
 #[cfg(test)]
@@ -31,19 +35,21 @@ use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::io::ioctl_fionread;
 
 pub use config::{Config, Mount};
-pub use descendants::{exit_code, kill_descendants};
 use files::Finder;
 use frame::FrameKind;
+pub use host::Facts;
 pub use pod::add_to_pod;
 pub use reader::{Collected, ContainerReader};
+pub use remove::force_remove;
 pub use report::FileRoles;
 use report::Report;
 pub use results::parse_saved_files;
 
-const USAGE: &str = "Benchfold's controller adds this program to a step's pod.
+const USAGE: &str = "Benchfold adds this program to a step's pod.
 
 Usage: benchfold-agent install FOLDER
-       benchfold-agent run COMMAND...";
+       benchfold-agent run COMMAND...
+       benchfold-agent supervise | pause | remove FOLDER";
 /// The kubelet cuts a longer termination message.
 const MAX_MESSAGE_BYTES: usize = 4096;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -54,6 +60,12 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     let result = match arguments.as_slice() {
         [verb, folder] if verb == "install" => pod::install(Path::new(folder)).map(|()| 0),
         [verb, command @ ..] if verb == "run" && !command.is_empty() => run(command),
+        [verb] if verb == supervisor::SUPERVISE => supervisor::supervise().map(|()| 0),
+        [verb] if verb == "pause" => supervisor::pause().map(|()| 0),
+        [verb, folder] if verb == "remove" => {
+            force_remove(Path::new(folder));
+            Ok(0)
+        }
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

@@ -16,9 +16,9 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
 use signal_hook::iterator::Signals;
 
+use crate::cgroup::Periods;
 use crate::config::{Config, PREFIX};
 use crate::descendants::{exit_code, kill_descendants};
-use crate::throttling::Periods;
 
 /// The exit code when the command did not run, as a container runtime has it.
 pub(crate) const NOT_STARTED: u8 = 128;

@@ -2,12 +2,8 @@
 
 use benchfold_events::Meta;
 
+use crate::executor::LOOPBACK;
 use crate::spec::{ContainerSpec, Metadata};
-
-/// Every pod's address.
-pub(crate) const LOOPBACK: &str = "127.0.0.1";
-/// Every pod's node.
-pub(crate) const NODE: &str = "localhost";
 
 const INDEX_KEY: &str = "batch.kubernetes.io/job-completion-index";
 
@@ -18,6 +14,8 @@ pub(crate) struct PodInfo {
     pub(crate) template: Metadata,
     /// Set if its Job is indexed.
     pub(crate) index: Option<u32>,
+    pub(crate) node: String,
+    pub(crate) address: String,
 }
 
 impl PodInfo {
@@ -42,10 +40,9 @@ impl PodInfo {
             "metadata.name" => meta.name.clone(),
             "metadata.namespace" => meta.namespace.clone(),
             "metadata.uid" => meta.uid.to_string(),
-            "spec.nodeName" => NODE.to_owned(),
-            "status.podIP" | "status.podIPs" | "status.hostIP" | "status.hostIPs" => {
-                LOOPBACK.to_owned()
-            }
+            "spec.nodeName" => self.node.clone(),
+            "status.podIP" | "status.podIPs" => self.address.clone(),
+            "status.hostIP" | "status.hostIPs" => LOOPBACK.to_owned(),
             _ => return None,
         })
     }
@@ -134,6 +131,7 @@ mod tests {
         ]});
         let pod = PodInfo {
             index: Some(2),
+            address: LOOPBACK.to_owned(),
             ..PodInfo::default()
         };
         let environment = Environment::of(&serde_json::from_value(container).unwrap(), &pod);

@@ -1,22 +1,23 @@
-//! Runs Benchfold's Jobs as processes of this host.
+//! Runs Benchfold's Jobs without a cluster.
 //!
 //! [`Local`] joins the model cluster to a kubelet of its own, so the machine and its log are the
-//! same as on Kubernetes. [`Preflight`] finds beforehand what a host cannot run. The program must
-//! call [`supervise`] when it is started with the argument [`SUPERVISE`], and
-//! [`benchfold_agent::main`] after [`AGENT`].
+//! same as on Kubernetes. An [`executor`] runs that kubelet's containers, and [`Preflight`] finds
+//! beforehand what it cannot. The program must call [`benchfold_agent::main`] when it is started
+//! with the argument [`AGENT`].
 
 mod backend;
 mod environment;
+pub mod executor;
 mod objects;
 mod pod;
 mod preflight;
-mod remove;
+mod quantity;
 mod spec;
-mod supervisor;
-mod temp_folder;
 
-pub use backend::{Local, Waker};
-pub use pod::AGENT;
+pub use backend::{Checkouts, Local, Waker};
+pub use executor::cleanup::TempFolder;
 pub use preflight::Preflight;
-pub use supervisor::{SUPERVISE, supervise};
-pub use temp_folder::TempFolder;
+
+/// The backend starts its own program with this argument, and those that follow it are for
+/// [`benchfold_agent::main`].
+pub const AGENT: &str = "agent";

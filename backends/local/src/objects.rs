@@ -1,4 +1,4 @@
-//! The objects that a Run can have on a host: a claim is a folder, and a ConfigMap is files.
+//! The objects that a Run can have without a cluster: a claim is a folder, and a ConfigMap is files.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,6 +11,7 @@ use benchfold_events::{CustomKind, CustomObject, FieldError, FieldPath, decode};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::executor::Error;
 use crate::spec::ConfigMapVolume;
 
 const DEFAULT_MODE: u32 = 0o644;
@@ -64,20 +65,26 @@ impl HostObject {
 pub(crate) fn write_files(
     files: &BTreeMap<String, Vec<u8>>,
     volume: &ConfigMapVolume,
-    place: impl Fn(&Path) -> Result<PathBuf, String>,
-) -> Result<(), String> {
+    place: impl Fn(&Path) -> Result<PathBuf, Error>,
+) -> Result<(), Error> {
     let listed = volume.items.iter().map(|it| (&it.key, &it.path, it.mode));
     let all = files.keys().map(|key| (key, key, None));
     for (key, path, mode) in listed.chain(all.filter(|_| volume.items.is_empty())) {
         let content = files.get(key);
-        let content = content.ok_or_else(|| format!("the ConfigMap has no key `{key}`"))?;
+        let content =
+            content.ok_or_else(|| Error::Failed(format!("the ConfigMap has no key `{key}`")))?;
         let path = Path::new(path);
         let folder = place(path.parent().unwrap_or(path))?;
         let file = folder.join(path.file_name().unwrap_or_default());
         let mode = mode.or(volume.default_mode).unwrap_or(DEFAULT_MODE);
-        fs::write(&file, content)
-            .and_then(|()| fs::set_permissions(&file, fs::Permissions::from_mode(mode & 0o777)))
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        write_file(&file, content, mode & 0o777)?;
     }
     Ok(())
+}
+
+/// The mode holds whatever the umask is.
+pub(crate) fn write_file(path: &Path, content: &[u8], mode: u32) -> Result<(), Error> {
+    fs::write(path, content)
+        .and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(mode)))
+        .map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
 }

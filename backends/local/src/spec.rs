@@ -6,6 +6,12 @@ use benchfold_events::{FieldError, FieldPath, PodTemplate, decode};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::executor::{Isolation, PullPolicy};
+use crate::quantity::Quantity;
+
+/// The fields of a pod or a container that mean nothing to a process.
+const CONTAINER_FIELDS: [&str; 4] = ["image", "imagePullPolicy", "resources", "securityContext"];
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Template {
@@ -27,12 +33,17 @@ pub(crate) struct PodSpec {
     pub(crate) containers: Vec<ContainerSpec>,
     pub(crate) volumes: Vec<Volume>,
     pub(crate) termination_grace_period_seconds: Option<u32>,
+    pub(crate) security_context: SecurityContext,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct ContainerSpec {
     pub(crate) name: String,
+    pub(crate) image: Option<String>,
+    pub(crate) image_pull_policy: PullPolicy,
+    pub(crate) resources: Resources,
+    pub(crate) security_context: SecurityContext,
     pub(crate) command: Vec<String>,
     pub(crate) args: Vec<String>,
     pub(crate) env: Vec<EnvVar>,
@@ -43,6 +54,25 @@ pub(crate) struct ContainerSpec {
     pub(crate) readiness_probe: Option<Probe>,
     pub(crate) restart_policy: String,
     pub(crate) termination_message_path: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Resources {
+    pub(crate) limits: ResourceLimits,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct ResourceLimits {
+    pub(crate) cpu: Option<Quantity>,
+    pub(crate) memory: Option<Quantity>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SecurityContext {
+    pub(crate) run_as_user: Option<u32>,
+    pub(crate) run_as_group: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -72,6 +102,13 @@ pub(crate) struct Volume {
     pub(crate) empty_dir: EmptyDir,
     pub(crate) persistent_volume_claim: Option<ClaimVolume>,
     pub(crate) config_map: Option<ConfigMapVolume>,
+    pub(crate) host_path: Option<HostPathVolume>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct HostPathVolume {
+    pub(crate) path: String,
+    pub(crate) r#type: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -108,6 +145,7 @@ pub(crate) struct VolumeMount {
     pub(crate) mount_path: String,
     pub(crate) sub_path: String,
     pub(crate) sub_path_expr: String,
+    pub(crate) read_only: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -152,8 +190,21 @@ pub(crate) struct HttpHeader {
 }
 
 impl Template {
-    pub(crate) fn decode(template: &PodTemplate, path: &FieldPath) -> Result<Self, FieldError> {
-        decode(&without_nulls(template), path)
+    /// Leaves out what has no effect under this isolation.
+    pub(crate) fn decode(
+        template: &PodTemplate,
+        isolation: Isolation,
+        path: &FieldPath,
+    ) -> Result<Self, FieldError> {
+        let mut template = without_nulls(template);
+        let pod = template.get_mut("spec").and_then(Value::as_object_mut);
+        if let Some(pod) = pod.filter(|_| isolation == Isolation::Processes) {
+            let is_used = |field: &String, _: &mut Value| !CONTAINER_FIELDS.contains(&&**field);
+            pod.retain(is_used);
+            let lists = pod.values_mut().filter_map(Value::as_array_mut).flatten();
+            (lists.filter_map(Value::as_object_mut)).for_each(|it| it.retain(is_used));
+        }
+        decode(&template, path)
     }
 }
 

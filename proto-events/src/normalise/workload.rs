@@ -112,7 +112,7 @@ fn container(status: &Value, declared: &Value, is_init: bool) -> Container {
         sidecar,
         image: text(&status["imageID"]).to_owned(),
         // An upgrade of the controller is no change of what is measured.
-        digest: digest(text(&spec["image"]), text(&status["imageID"]))
+        digest: ImageDigest::of(text(&spec["image"]), text(&status["imageID"]))
             .filter(|_| status["name"] != AgentTask::NAME),
         state,
         last_exit: last.is_object().then(|| exit(last)),
@@ -125,25 +125,29 @@ pub(super) fn untagged(image: &str) -> &str {
     parts.map_or(image, |(repository, _)| repository)
 }
 
-/// The `id` of a pulled image is `REPOSITORY@DIGEST`. That of a loaded one is a bare digest, or
-/// has a repository that the runtime made up.
-fn digest(image: &str, id: &str) -> Option<ImageDigest> {
-    fn short(repository: &str) -> &str {
-        let name = repository.strip_prefix("docker.io/").unwrap_or(repository);
-        name.strip_prefix("library/").unwrap_or(name)
+impl ImageDigest {
+    /// What the name `image` stands for, by the runtime's ID. `None` if the name has a digest already.
+    ///
+    /// The `id` of a pulled image is `REPOSITORY@DIGEST`. That of a loaded one is a bare digest, or
+    /// has a repository that the runtime made up.
+    pub fn of(image: &str, id: &str) -> Option<Self> {
+        fn short(repository: &str) -> &str {
+            let name = repository.strip_prefix("docker.io/").unwrap_or(repository);
+            name.strip_prefix("library/").unwrap_or(name)
+        }
+        if image.is_empty() || image.contains('@') {
+            return None;
+        }
+        let (source, digest) = id.split_at(id.rfind("sha256:")?);
+        let wanted = short(untagged(image));
+        // A runtime may put a scheme or a default registry in front.
+        let front = (source.strip_suffix('@')).and_then(|it| short(it).strip_suffix(wanted));
+        Some(Self {
+            image: image.to_owned(),
+            digest: digest.to_owned(),
+            pullable: front.is_some_and(|it| it.is_empty() || it.ends_with('/')),
+        })
     }
-    if image.is_empty() || image.contains('@') {
-        return None;
-    }
-    let (source, digest) = id.split_at(id.rfind("sha256:")?);
-    let wanted = short(untagged(image));
-    // A runtime may put a scheme or a default registry in front.
-    let front = (source.strip_suffix('@')).and_then(|it| short(it).strip_suffix(wanted));
-    Some(ImageDigest {
-        image: image.to_owned(),
-        digest: digest.to_owned(),
-        pullable: front.is_some_and(|it| it.is_empty() || it.ends_with('/')),
-    })
 }
 
 fn exit(terminated: &Value) -> Exit {

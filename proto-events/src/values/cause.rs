@@ -16,6 +16,10 @@ pub struct Cause {
 }
 
 impl Cause {
+    /// The reason of a container that has ended without its image. A local run's kubelet gives up
+    /// at once, where that of a cluster waits and tries again.
+    pub const IMAGE_PULL: &str = "ErrImagePull";
+
     /// A cause whose texts are cut to 1 KiB each.
     pub fn bounded(reason: &str, message: &str) -> Self {
         Self {

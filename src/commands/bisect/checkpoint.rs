@@ -1,11 +1,11 @@
 //! Saves a bisection's samples in the store as they come, so that it can be taken up again.
 
 use benchfold_events::{EarlierPairs, Fingerprint, Run, ScenarioSpec};
+use benchfold_local::executor::{Isolation, Node};
 use benchfold_results::{Location, Store};
 use chrono::Utc;
 use serde_json::json;
 
-use crate::execution::Backend;
 use crate::failure::Result;
 use crate::terminal::output;
 
@@ -21,9 +21,11 @@ impl<'a> Checkpoint<'a> {
     pub(super) fn resume(
         location: &'a Location,
         spec: &mut ScenarioSpec,
-        backend: Backend,
+        node: Option<&Node>,
     ) -> Result<Self> {
-        let mut measured = json!([backend == Backend::Local, spec]);
+        // Samples from another machine, or from outside the images, are not of the same thing.
+        let place = node.map(|it| (&it.name, it.isolation == Isolation::Containers));
+        let mut measured = json!([place, spec]);
         measured[1]["bisect"]["maxTrials"].take();
         measured.sort_all_objects();
         let digest = Fingerprint::of(&measured.to_string());

@@ -5,12 +5,14 @@ mod checkpoint;
 mod repository;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use benchfold_events::{
     AlertSummary, Better, Bisect, BisectMetric, BisectOutcome, History, Investigation, Metric, Run,
     ScenarioSpec, Scope, TemplateUsage, is_same_commit, short_commit,
 };
-use benchfold_local::TempFolder;
+use benchfold_local::Checkouts;
+use benchfold_local::executor::Executor;
 use benchfold_machine::{
     bisect_defaults, bisection_spec, investigation_spec, metrics_named, metrics_of_alert,
 };
@@ -22,7 +24,7 @@ use chrono::Utc;
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::execution::{Backend, RunOutcome, kubernetes, local};
+use crate::execution::{RunOutcome, Target, kubernetes, local};
 use crate::failure::{Failure, Result};
 use crate::flags::cluster::ClusterFlags;
 use crate::flags::history::store_or_variable;
@@ -82,9 +84,6 @@ pub(crate) struct Args {
     /// Give an axis other values; may be repeated
     #[arg(long, value_name = "NAME=V1,V2")]
     matrix: Vec<ParameterOverride>,
-    /// Where to run it
-    #[arg(long, value_enum, default_value = "local")]
-    backend: Backend,
     /// Keep a log of a local run in this folder, for `explain`, `replay`, `report` and `ui`
     #[arg(long, value_name = "DIR")]
     log: Option<PathBuf>,
@@ -116,9 +115,8 @@ struct Alert<'a> {
 }
 
 impl Args {
-    pub(crate) fn execute(self) -> Result<Exit> {
-        self.backend
-            .check_flags(&self.cluster, self.log.as_deref())?;
+    pub(crate) fn execute(self, target: Target) -> Result<Exit> {
+        target.check_flags(&self.cluster, self.log.as_deref())?;
         let store = store_or_variable(self.store.as_deref())?;
         let alert = self
             .alert
@@ -132,21 +130,28 @@ impl Args {
         };
         let mut repository = None;
         let item = work::read_one_scenario(&self.file, &overrides, |spec| {
-            self.derive_spec(spec, alert.as_ref().map(|it| &it.summary), &mut repository)
+            self.derive_spec(
+                spec,
+                alert.as_ref().map(|it| &it.summary),
+                target,
+                &mut repository,
+            )
         })?;
         let mut spec = item.scenario().cloned().unwrap_or_default();
-        let resume = |store| Checkpoint::resume(store, &mut spec, self.backend);
+        let executor = target.executor()?;
+        let node = executor.as_ref().map(|it| it.node());
+        let resume = |store| Checkpoint::resume(store, &mut spec, node);
         let mut checkpoint = store.as_ref().map(resume).transpose()?;
-        // It goes when this function returns, or else with the process.
-        let mut _checkouts = None;
-        if let Some(repository) = repository.as_ref().filter(|_| reads_checkout(&spec)) {
-            let folder = TempFolder::create_in(&std::env::temp_dir());
-            let folder = folder
-                .map_err(|it| Failure::failed(format!("cannot make a temporary folder: {it}")))?;
-            repository.add_checkouts(&mut spec, _checkouts.insert(folder).path());
+        let mut checkouts = None;
+        if let Some((repository, executor)) = repository.as_ref().zip(executor.as_ref())
+            && reads_checkout(&spec)
+        {
+            let folders = checkouts.insert(Arc::new(Checkouts::new(executor)?));
+            repository.add_checkouts(&mut spec, folders);
         }
         let observe = &mut |run: &Run| _ = checkpoint.as_mut().and_then(|it| it.observe(run));
-        let RunOutcome { trackers, failure } = self.run(&item.with_spec(&spec)?, observe)?;
+        let RunOutcome { trackers, failure } =
+            self.run(&item.with_spec(&spec)?, executor, checkouts, observe)?;
         let report = trackers
             .into_iter()
             .next()
@@ -180,6 +185,7 @@ impl Args {
         &'a self,
         spec: &ScenarioSpec,
         alert: Option<&AlertSummary>,
+        target: Target,
         repository: &mut Option<Repository<'a>>,
     ) -> Result<ScenarioSpec> {
         let ends = alert.map(AlertSummary::ends);
@@ -203,7 +209,7 @@ impl Args {
                 self.repo.as_deref().unwrap_or(Path::new(".")),
             )?);
             (bisect.candidates, bisect.gaps) = found.commits(good_name, bad_name)?;
-            if reads_checkout(spec) && self.backend != Backend::Local {
+            if reads_checkout(spec) && target.is_cluster() {
                 return Err(Failure::bad_input(format!(
                     "pods cannot see a `{CHECKOUT}` of this host; have a setup step fetch `{}` into a volume",
                     bisect.parameter
@@ -260,18 +266,28 @@ impl Args {
         }
     }
 
-    fn run(&self, item: &WorkItem, observe: &mut dyn FnMut(&Run)) -> Result<RunOutcome> {
-        if self.backend == Backend::Kubernetes {
+    fn run(
+        &self,
+        item: &WorkItem,
+        executor: Option<Arc<dyn Executor>>,
+        checkouts: Option<Arc<Checkouts>>,
+        observe: &mut dyn FnMut(&Run),
+    ) -> Result<RunOutcome> {
+        let Some(executor) = executor else {
             let items = std::slice::from_ref(item);
             return kubernetes::run(items, |_| History::default(), false, &self.cluster, observe);
-        }
-        let items = [item.for_local_run(&History::default())?];
+        };
+        let options = local::Options {
+            executor,
+            log: self.log.as_deref(),
+            retention: self.retention.retention(),
+            store: None,
+            artifacts: None,
+            checkouts,
+        };
         local::run(
-            &items,
-            self.log.as_deref(),
-            self.retention.retention(),
-            None,
-            None,
+            &[item.for_local_run(&History::default())?],
+            options,
             observe,
         )
     }

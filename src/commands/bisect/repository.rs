@@ -5,6 +5,7 @@
 use std::path::Path;
 
 use benchfold_events::{Bisect, Indexes, ScenarioSpec, Step, escape_template, short_commit};
+use benchfold_local::Checkouts;
 use itertools::Itertools;
 use serde_json::json;
 
@@ -107,28 +108,25 @@ impl<'a> Repository<'a> {
         Ok((all.map(str::to_owned).collect(), gaps))
     }
 
-    /// Has `spec` check each candidate out below `parent`, before anything else is done for it.
-    pub(super) fn add_checkouts(&self, spec: &mut ScenarioSpec, parent: &Path) -> Option<()> {
+    /// Has `spec` check each candidate out, before anything else is done for it.
+    pub(super) fn add_checkouts(
+        &self,
+        spec: &mut ScenarioSpec,
+        checkouts: &Checkouts,
+    ) -> Option<()> {
         let bisect: &mut Bisect = spec.bisect.as_mut()?;
-        let folder = escape_template(&parent.to_string_lossy()) + "/{{ build }}";
+        let [source, folder] = [checkouts.source(), checkouts.folder()]
+            .map(|parent| escape_template(&parent.to_string_lossy()) + "/{{ build }}");
         bisect
             .parameters
             .0
             .insert(CHECKOUT.to_owned(), folder.into());
         let git_dir = escape_template(&self.git_dir).replace('$', "$$");
-        let command = [
-            "sh",
-            "-c",
-            SCRIPT,
-            "sh",
-            &git_dir,
-            "{{ checkout }}",
-            "{{ build }}",
-        ];
+        let command = ["sh", "-c", SCRIPT, "sh", &git_dir, &source, "{{ build }}"];
         let template =
             json!({"spec": {"containers": [{"name": "git", "image": "git", "command": command}]}});
         let step = Step {
-            name: "benchfold-checkout".to_owned(),
+            name: Checkouts::STEP.to_owned(),
             for_each: vec![Step::BUILD.to_owned()],
             template: serde_json::from_value(template).ok()?,
             ..Step::default()

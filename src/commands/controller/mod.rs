@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use benchfold_agent::Facts;
 use benchfold_core::{Log, LogError, Runner};
 use benchfold_events::{AgentKind, Policy};
 use benchfold_kubernetes::{Candidate, Cluster, KubernetesBackend, PodOptions, Shard};
@@ -29,7 +30,6 @@ use crate::flags::history::{CommitUrlFlag, STORE_VARIABLE, optional_store};
 use crate::flags::listen::{self, ListenFlags};
 use crate::flags::policy::PolicyFlags;
 use crate::flags::retention::RetentionFlags;
-use crate::host;
 use crate::log_location::LogLocation;
 use crate::terminal::logging;
 use leader_term::LeaderTerm;
@@ -170,7 +170,7 @@ impl Args {
     }
 
     fn candidate(&self, cluster: &Cluster) -> Candidate {
-        let host = host::name().unwrap_or_default();
+        let host = Facts::of_this_host().hostname.unwrap_or_default();
         Candidate {
             namespace: self.cluster.namespace_in(cluster).to_owned(),
             lease: (self.shard.as_ref())

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use benchfold_agent::Facts;
 use benchfold_events::{EnvironmentKey, RunRecord};
 use benchfold_kubernetes::Cluster;
 use benchfold_results::{Environment, RunContext};
 use itertools::Itertools;
-
-use crate::host;
 
 const MAX_REMEMBERED: usize = 10_000;
 
@@ -24,8 +23,8 @@ pub(super) fn describer(
         let mut context = RunContext::default();
         for name in record.results.iter().flat_map(|it| &it.nodes).unique() {
             if let Some(mut node) = cluster.node_facts(name)? {
-                if host::boot_id() == Some(node.boot_id)
-                    && let Some(cpu) = host::cpu()
+                if boot_id() == Some(node.boot_id)
+                    && let Some(cpu) = Facts::of_this_host().cpu
                 {
                     node.environment.entry(EnvironmentKey::Cpu).or_insert(cpu);
                 }
@@ -37,4 +36,10 @@ pub(super) fn describer(
         }
         Ok(context)
     }
+}
+
+/// It is the same in every container of a node, and the node's status has it too.
+fn boot_id() -> Option<String> {
+    let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id");
+    Some(id.ok()?.trim().to_owned())
 }

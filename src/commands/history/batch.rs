@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use benchfold_agent::Facts;
 use benchfold_events::{
     Alerting, Better, History, RecordedResult, Run, RunRecord, Scope, Spec, Time,
 };
@@ -14,9 +15,9 @@ use itertools::Itertools;
 use super::input::Content;
 use super::table::{Metric, Table};
 use super::timeline::Timeline;
+use crate::checkout;
 use crate::failure::{Failure, Result};
 use crate::flags::series::MetricFlags;
-use crate::{checkout, host};
 
 /// A part of a file, ready to be written.
 pub(super) enum Batch {
@@ -136,7 +137,9 @@ impl Settings<'_> {
             digest,
             origin: Arc::new(Origin {
                 run: None,
-                environment: digest.map(|_| host::environment()).unwrap_or_default(),
+                environment: digest
+                    .map(|_| Facts::of_this_host().into_environment())
+                    .unwrap_or_default(),
             }),
             time: self.given.time.unwrap_or(self.now),
         })))

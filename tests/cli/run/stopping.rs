@@ -6,12 +6,11 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::{Value, json};
 
-use super::{Ran, Sandbox, manifest, measuring, samples, step, with};
+use super::{Ran, Sandbox, manifest, measuring, samples, step, wait_until, with};
 
 /// Leaves a temporary folder, a background job, an orphan, and a daemon with a child that both
 /// ignore SIGTERM.
@@ -25,15 +24,6 @@ fn littering(then: &str) -> Value {
     pod["volumes"] = json!([{"name": "data", "emptyDir": {}}]);
     pod["containers"][0]["volumeMounts"] = json!([{"name": "data", "mountPath": "/data"}]);
     step
-}
-
-#[track_caller]
-fn wait_until(mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
-        assert!(Instant::now() < deadline, "it never came to pass");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 /// A run in a process group of its own, as a shell would start it.

@@ -1,6 +1,7 @@
-//! The model cluster, with this host as its only node.
+//! The model cluster, with an executor's machine as its only node.
 
 mod artifacts;
+mod checkouts;
 mod suspension;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,10 +23,12 @@ use benchfold_providers::{Credentials, run_query_blocking};
 use chrono::Utc;
 use serde_json::Value;
 
-use crate::environment::{LOOPBACK, NODE, PodInfo};
+use crate::environment::PodInfo;
+use crate::executor::Executor;
 use crate::objects::HostObject;
 use crate::pod::{Agent, Pod, PodStatus, TempStorage, Volumes};
 use crate::spec::Template;
+pub use checkouts::Checkouts;
 use suspension::SuspensionDetector;
 
 /// How long a dropped backend waits for killed processes and their volumes to go.
@@ -39,13 +42,14 @@ enum Message {
     Wake,
 }
 
-/// Runs each container as a process. Dropping it kills whatever still runs.
+/// Has an executor run each container. Dropping it kills whatever still runs.
 pub struct Local {
     cluster: Cluster,
     pods: BTreeMap<Uid, Pod>,
     /// The pods that may still have a process or a volume.
     live: BTreeSet<Uid>,
     storage: Arc<TempStorage>,
+    checkouts: Option<Arc<Checkouts>>,
     artifacts: Option<Storage>,
     /// The agent's task in the latest Job of each BenchmarkJob.
     agent_tasks: BTreeMap<Uid, AgentTask>,
@@ -76,7 +80,7 @@ impl Waker {
 impl Local {
     /// An empty cluster, for a log that ends at `log_end`. The machine sees the objects of
     /// earlier runs in that log as deleted.
-    pub fn new(log_end: Position, policy: Policy) -> io::Result<Self> {
+    pub fn new(log_end: Position, policy: Policy, executor: Arc<dyn Executor>) -> io::Result<Self> {
         let mut cluster = Cluster::new(uuid::Uuid::new_v4().as_u64_pair().0);
         cluster.skip_versions(Version(log_end.0.saturating_mul(VERSIONS_PER_RECORD)));
         let lists = Kind::ALL.into_iter().flat_map(|kind| cluster.relist(kind));
@@ -89,7 +93,8 @@ impl Local {
             cluster,
             pods: BTreeMap::new(),
             live: BTreeSet::new(),
-            storage: Arc::default(),
+            storage: Arc::new(TempStorage::new(executor)),
+            checkouts: None,
             artifacts: None,
             agent_tasks: BTreeMap::new(),
             objects: BTreeMap::new(),
@@ -102,6 +107,11 @@ impl Local {
     /// Sets where artifacts go. The policy must name the same place.
     pub fn keep_artifacts(&mut self, storage: Storage) {
         self.artifacts = Some(storage);
+    }
+
+    /// Has one step make these checkouts, and all others see them.
+    pub fn make_checkouts(&mut self, checkouts: Arc<Checkouts>) {
+        self.checkouts = Some(checkouts);
     }
 
     /// A handle with which another thread can interrupt a wait.
@@ -192,9 +202,13 @@ impl Local {
         let Some(pod) = self.cluster.pod(uid) else {
             return;
         };
-        // A template that does not decode has no containers, and so ends at once.
-        let template = Template::decode(template, &FieldPath::default()).unwrap_or_default();
         let step = self.step_spec(uid).unwrap_or_default();
+        let own_storage = self.checkouts.as_ref().and_then(|it| it.storage_for(&step));
+        let storage = own_storage.unwrap_or_else(|| Arc::clone(&self.storage));
+        let node = storage.executor.node();
+        // A template that does not decode has no containers, and so ends at once.
+        let template = Template::decode(template, node.isolation, &FieldPath::default());
+        let template = template.unwrap_or_default();
         // Output is parsed as it is written, long before the machine asks for it.
         let results_of = |container: &str| match pod.meta.annotation(keys::PARSED_CONTAINER) {
             Some(parsed) if parsed == container => step.results.clone(),
@@ -203,23 +217,17 @@ impl Local {
         let owner = pod.meta.label(keys::OWNER_UID).and_then(Uid::parse);
         let agent = owner.and_then(|owner| {
             let task = self.agent_tasks.get(&owner)?.clone();
-            let agent = self
-                .storage
-                .folder()
-                .and_then(|it| Agent::new(task, owner, it));
-            agent
-                .inspect_err(|error| tracing::warn!("cannot make a temporary folder: {error}"))
-                .ok()
+            Some(Agent::new(task, owner))
         });
-        let kept = self
-            .artifacts
-            .as_ref()
-            .and_then(|_| self.storage.folder().ok());
+        let kept = (self.artifacts.as_ref()).and_then(|_| self.storage.host_folder().ok());
         let info = PodInfo {
             meta: pod.meta.clone(),
             template: template.metadata,
             index: (step.completions.or(step.replicas) > Some(1)).then_some(pod.index),
+            node: node.name.clone(),
+            address: String::new(),
         };
+        let node = Some(node.name.clone());
         let outbox = self.outbox.clone();
         let report = move |status| drop(outbox.send(Message::Status(uid, status)));
         let is_used = |name: &str| {
@@ -234,22 +242,20 @@ impl Local {
             .values()
             .filter(|(meta, _)| is_used(&meta.name));
         let objects = objects.map(|(meta, object)| (meta.name.clone(), object.clone()));
-        let volumes = Volumes::new(Arc::clone(&self.storage), objects.collect());
+        let checkouts = self.checkouts.as_ref().map(|it| it.folder().to_owned());
+        let volumes = Volumes::new(storage, objects.collect(), checkouts);
         let pod = Pod::start(
             template.spec,
             info,
             volumes,
             agent.map(Arc::new),
-            kept,
+            kept.as_deref(),
             results_of,
             report,
         );
         self.pods.insert(uid, pod);
         self.live.insert(uid);
-        self.cluster.update_pod(uid, |pod| {
-            pod.node = Some(NODE.to_owned());
-            pod.address = Some(LOOPBACK.to_owned());
-        });
+        self.cluster.update_pod(uid, |pod| pod.node = node);
     }
 
     fn step_spec(&self, pod: Uid) -> Option<Arc<BenchmarkJobSpec>> {
@@ -285,6 +291,10 @@ impl Local {
         let phase = status.phase;
         self.cluster.update_pod(uid, |pod| {
             (pod.phase, pod.ready, pod.containers) = (phase, status.ready, status.containers);
+            pod.address = status.address;
+            if let Some(cause) = status.disruption.filter(|_| pod.disruption.is_none()) {
+                (pod.disrupted, pod.disruption) = (Some(Utc::now()), Some(cause));
+            }
             pod.restarted = pod.containers.iter().any(|it| it.last_exit.is_some());
         });
         if matches!(phase, PodPhase::Succeeded | PodPhase::Failed) {
@@ -361,13 +371,8 @@ impl Backend<Controller> for Local {
                 self.cluster.execute(Utc::now(), &action)
             }
             Action::StartAt(pod, time) => {
-                let agent = self.pods.get(&pod.uid).and_then(|it| it.agent.as_ref());
-                match agent.map(|it| it.start_at(*time)) {
-                    Some(Err(error)) => {
-                        Outcome::Refused(RefusalReason::Forbidden, error.to_string())
-                    }
-                    _ => self.cluster.execute(Utc::now(), &action),
-                }
+                self.pods.get(&pod.uid).inspect(|it| it.start_at(*time));
+                self.cluster.execute(Utc::now(), &action)
             }
             Action::CreateCustom(new) => self.create_object(&action, &new.spec),
             Action::Look(look) => Outcome::Seen(vec![self.cluster.custom_objects(look.subject)]),

@@ -1,64 +1,62 @@
-//! Has this program do the agent's work, in front of a container's command.
+//! Puts the agent in front of a container's command.
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use benchfold_agent::{Config, Mount};
-use benchfold_events::{AgentTask, Time, Uid};
-use tempfile::TempDir;
+use benchfold_events::{AgentTask, Uid};
+use tempfile::TempPath;
 
-use crate::supervisor::{CommandSpec, own_program};
+use crate::executor::{Container, Node};
 
-/// The backend starts its own program with this argument, and those that follow it are for
-/// [`benchfold_agent::main`].
-pub const AGENT: &str = "agent";
+/// The names of the agent's files. The dot keeps them apart from the containers' messages.
+pub(super) const START_FILE: &str = "agent.start";
+pub(super) const ARCHIVE: &str = "agent.tar";
 
-/// What one pod's agent needs. Its folder outlasts the pod's volumes, until the pod is forgotten.
+/// What one pod's agent needs.
 pub(crate) struct Agent {
-    pub(crate) task: AgentTask,
-    pub(crate) owner: Uid,
-    folder: TempDir,
+    pub(super) task: AgentTask,
+    pub(super) owner: Uid,
+    /// Its large files on this host. They outlast the pod's volumes, until the pod is forgotten.
+    pub(super) archive: OnceLock<TempPath>,
 }
 
 impl Agent {
-    pub(crate) fn new(task: AgentTask, owner: Uid, parent: &Path) -> io::Result<Self> {
-        let folder = TempDir::new_in(parent)?;
-        Ok(Self {
+    pub(crate) fn new(task: AgentTask, owner: Uid) -> Self {
+        Self {
             task,
             owner,
-            folder,
-        })
+            archive: OnceLock::new(),
+        }
     }
 
-    fn start_file(&self) -> PathBuf {
-        self.folder.path().join("start")
+    /// If it could not be fetched, the path leads nowhere, and saving it says so.
+    pub(super) fn archive(&self) -> PathBuf {
+        (self.archive.get().map(|it| it.to_path_buf())).unwrap_or_default()
     }
 
-    pub(crate) fn archive(&self) -> PathBuf {
-        self.folder.path().join("files.tar")
+    pub(super) fn has_files(&self) -> bool {
+        self.task.start_together || !self.task.artifacts.is_empty()
     }
 
-    /// The file appears whole, as a kubelet's does.
-    pub(crate) fn start_at(&self, time: Time) -> io::Result<()> {
-        let draft = self.start_file().with_extension("new");
-        std::fs::write(&draft, time.timestamp_millis().to_string())?;
-        std::fs::rename(draft, self.start_file())
-    }
-
-    pub(crate) fn wrap(&self, command: &mut CommandSpec, mounts: Vec<Mount>) -> io::Result<()> {
+    /// `folder` is that of its files, as it sees it. `mounts` stand in for those of a container.
+    pub(super) fn wrap(
+        &self,
+        container: &mut Container,
+        node: &Node,
+        folder: &Path,
+        mounts: Option<Vec<Mount>>,
+    ) {
         let config = Config {
             task: self.task.clone(),
             owner: self.owner,
-            start_file: self.start_file(),
+            start_file: folder.join(START_FILE),
             termination_message: None,
-            mounts: Some(mounts),
-            archive: Some(self.archive()),
+            mounts,
+            archive: Some(folder.join(ARCHIVE)),
         };
-        command.env.push(config.to_variable());
-        let program = own_program()?.display().to_string();
-        command
-            .argv
-            .splice(..0, [program, AGENT.to_owned(), "run".to_owned()]);
-        Ok(())
+        container.env.push(config.to_variable());
+        let agent = node.agent.iter().cloned().chain(["run".to_owned()]);
+        container.command.splice(..0, agent);
     }
 }

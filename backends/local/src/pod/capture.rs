@@ -2,19 +2,23 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use benchfold_agent::{Collected, ContainerReader};
 use benchfold_events::{Output, Results, Uid};
-pub(crate) use benchfold_output::Stream;
+use benchfold_output::Stream;
+
+use crate::executor;
 
 /// A longer line is passed on in pieces.
 const MAX_LINE_BYTES: usize = 256 * 1024;
 
 #[derive(Clone)]
 pub(crate) struct Capture(Arc<Mutex<State>>);
+
+struct Writer(Capture, Stream);
 
 enum State {
     Open(Box<Open>),
@@ -60,24 +64,24 @@ impl Capture {
         }
     }
 
-    pub(crate) fn drain(&self, stream: Stream, mut pipe: impl Read) {
-        let mut buffer = vec![0; 64 * 1024];
-        loop {
-            match (pipe.read(&mut buffer), &mut *self.state()) {
-                (Err(error), _) if error.kind() == ErrorKind::Interrupted => {}
-                (Ok(count @ 1..), State::Open(open)) => open.write(stream, &buffer[..count]),
-                _ => return,
-            }
+    /// The streams that an executor writes to.
+    pub(crate) fn output(&self) -> executor::Output {
+        executor::Output {
+            stdout: Box::new(Writer(self.clone(), Stream::Stdout)),
+            stderr: Box::new(Writer(self.clone(), Stream::Stderr)),
+        }
+    }
+
+    fn write(&self, stream: Stream, bytes: &[u8]) {
+        if let State::Open(open) = &mut *self.state() {
+            open.write(stream, bytes);
         }
     }
 
     /// A file that is missing or unreadable counts as an empty message.
     pub(crate) fn read_termination_message(&self, path: &Path) {
         let mut message = Vec::new();
-        // Opening a FIFO would block for ever.
-        if path.is_file()
-            && let Ok(file) = File::open(path)
-        {
+        if let Ok(file) = File::open(path) {
             let mut start = file.take(Output::MAX_TEXT_BYTES as u64);
             start.read_to_end(&mut message).ok();
         }
@@ -116,6 +120,17 @@ impl Capture {
                 reader.finish(false).0
             }
         }
+    }
+}
+
+impl Write for Writer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(self.1, bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -159,9 +174,9 @@ mod tests {
             ..Results::default()
         };
         let capture = Capture::new(&results, None);
-        capture.drain(Stream::Stdout, &b"{\"qps\": 1"[..]);
-        capture.drain(Stream::Stderr, &b"warning\n"[..]);
-        capture.drain(Stream::Stdout, &b"2}"[..]);
+        capture.write(Stream::Stdout, b"{\"qps\": 1");
+        capture.write(Stream::Stderr, b"warning\n");
+        capture.write(Stream::Stdout, b"2}");
         capture.close(true);
         let output = capture.read(&results, None);
         assert_eq!(output.text, "warning\n{\"qps\": 12}");
@@ -182,8 +197,8 @@ mod tests {
         ] {
             for err in ["{\"gc\": 2}", "{\"gc\": 2}\n"] {
                 let capture = Capture::new(&results, None);
-                capture.drain(Stream::Stdout, out.as_bytes());
-                capture.drain(Stream::Stderr, err.as_bytes());
+                capture.write(Stream::Stdout, out.as_bytes());
+                capture.write(Stream::Stderr, err.as_bytes());
                 capture.close(true);
                 assert_eq!(capture.read(&results, None).metrics[0].name, expected);
             }
@@ -193,7 +208,7 @@ mod tests {
     #[test]
     fn a_running_container_shows_its_unfinished_line() {
         let capture = Capture::new(&Results::default(), None);
-        capture.drain(Stream::Stdout, &b"one\nloading..."[..]);
+        capture.write(Stream::Stdout, b"one\nloading...");
         assert_eq!(
             capture.read(&Results::default(), None).text,
             "one\nloading..."

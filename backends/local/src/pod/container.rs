@@ -1,32 +1,24 @@
 //! One container of a pod: its process, its output and its probes.
 
-use std::io::Read;
-use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use benchfold_events::{Cause, ContainerState, Exit, Results};
+use benchfold_events::{Cause, ContainerState, Exit, Results, Time};
 
 use super::PodEvent;
-use super::agent::Agent;
-use super::capture::{Capture, Stream};
-use super::probe::{self, ProbeHandler, Prober};
-use super::volumes::Volumes;
-use crate::environment::PodInfo;
+use super::capture::Capture;
+use super::probe::{self, Prober};
+use super::sandbox::{Launch, Sandbox};
+use crate::executor::{self, Error, Process, Signal};
 use crate::spec::ContainerSpec;
-use crate::supervisor::{Handle, Process, StopSignal};
 
-/// How long to read output after the exit. Only a process that the supervisor cannot kill keeps
-/// the pipes open then.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// The wait before a sidecar's second restart, as in a kubelet. The first is immediate.
 const INITIAL_BACKOFF: Duration = Duration::from_secs(10);
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
+pub(super) enum Role {
     Init,
     Sidecar,
     Main,
@@ -34,37 +26,35 @@ pub(crate) enum Role {
 
 /// Which of its probes a container has passed.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) enum Health {
+pub(super) enum Health {
     Unknown,
     Started,
     Ready,
 }
 
-pub(crate) struct Sandbox {
-    pub(crate) info: PodInfo,
-    pub(crate) volumes: Volumes,
-    pub(crate) agent: Option<Arc<Agent>>,
-    pub(crate) events: Sender<PodEvent>,
-}
-
-pub(crate) struct Container {
+pub(super) struct Container {
     index: usize,
-    pub(crate) spec: ContainerSpec,
-    pub(crate) role: Role,
-    pub(crate) capture: Capture,
-    pub(crate) state: ContainerState,
-    pub(crate) health: Health,
+    pub(super) spec: ContainerSpec,
+    pub(super) role: Role,
+    pub(super) capture: Capture,
+    pub(super) state: ContainerState,
+    pub(super) health: Health,
     /// How a sidecar ended before it was restarted.
-    pub(crate) last_exit: Option<Exit>,
-    pub(crate) restart_at: Option<Instant>,
+    pub(super) last_exit: Option<Exit>,
+    pub(super) restart_at: Option<Instant>,
     backoff: Duration,
-    handle: Option<Handle>,
+    /// Set from the request to start it until its end.
+    launch: Option<Arc<Launch>>,
+    process: Option<Arc<dyn Process>>,
+    /// It ends once the executor has removed the container.
+    thread: Option<JoinHandle<()>>,
     prober: Option<Prober>,
-    terminated: bool,
+    /// The strongest that it has been sent, or is to get once it has started.
+    signal: Option<Signal>,
 }
 
 impl Container {
-    pub(crate) fn new(index: usize, spec: ContainerSpec, role: Role, capture: Capture) -> Self {
+    pub(super) fn new(index: usize, spec: ContainerSpec, role: Role, capture: Capture) -> Self {
         Self {
             index,
             spec,
@@ -75,52 +65,54 @@ impl Container {
             last_exit: None,
             restart_at: None,
             backoff: Duration::ZERO,
-            handle: None,
+            launch: None,
+            process: None,
+            thread: None,
             prober: None,
-            terminated: false,
+            signal: None,
         }
     }
 
-    pub(crate) fn is_running(&self) -> bool {
-        self.handle.is_some()
+    pub(super) fn is_running(&self) -> bool {
+        self.launch.is_some()
     }
 
-    pub(crate) fn exit_code(&self) -> Option<i32> {
+    pub(super) fn is_starting(&self) -> bool {
+        self.is_running() && self.process.is_none()
+    }
+
+    pub(super) fn exit_code(&self) -> Option<i32> {
         match &self.state {
             ContainerState::Exited(exit) => Some(exit.code),
             _ => None,
         }
     }
 
-    pub(crate) fn start(&mut self, sandbox: &Sandbox) -> Result<(), String> {
-        let spec = &self.spec;
-        let argv = spec.command.iter().chain(&spec.args);
-        let mut command = sandbox.volumes.command_spec(spec, &sandbox.info, argv)?;
-        if let Some(agent) = sandbox
-            .agent
-            .as_ref()
-            .filter(|it| it.task.container == spec.name)
-        {
-            let mounts = sandbox.volumes.mounts(spec, &sandbox.info)?.into_list();
-            agent
-                .wrap(&mut command, mounts)
-                .map_err(|error| error.to_string())?;
-        }
-        let process = Process::start(&command, Stdio::piped)?;
-        self.state = ContainerState::Running(process.started.at);
-        self.handle = Some(process.handle.clone());
+    pub(super) fn start(&mut self, sandbox: &Sandbox) -> Result<(), Error> {
+        self.await_removal();
+        let launch = Arc::new(sandbox.launch(&self.spec)?);
+        self.launch = Some(Arc::clone(&launch));
         let (index, capture, events) = (self.index, self.capture.clone(), sandbox.events.clone());
-        let message = sandbox.volumes.message_file(spec);
-        std::thread::spawn(move || {
-            let exit = wait_for_exit(process, &capture, message);
-            events.send(PodEvent::Exited(index, exit))
-        });
-        self.start_next_probe(sandbox);
+        let send = move |event| drop(events.send(event));
+        self.thread = Some(std::thread::spawn(move || {
+            run(index, &launch, &capture, send);
+        }));
         Ok(())
     }
 
-    pub(crate) fn probe_passed(&mut self, health: Health, sandbox: &Sandbox) {
-        if self.is_running() {
+    pub(super) fn await_removal(&mut self) {
+        self.thread.take().map(JoinHandle::join);
+    }
+
+    pub(super) fn started(&mut self, process: Arc<dyn Process>, sandbox: &Sandbox) {
+        self.state = ContainerState::Running(process.started().into());
+        self.signal.inspect(|signal| process.signal(*signal));
+        self.process = Some(process);
+        self.start_next_probe(sandbox);
+    }
+
+    pub(super) fn probe_passed(&mut self, health: Health, sandbox: &Sandbox) {
+        if self.process.is_some() {
             self.health = health;
             self.start_next_probe(sandbox);
         }
@@ -137,39 +129,44 @@ impl Container {
         let Some(probe) = probe else {
             return self.probe_passed(next, sandbox);
         };
-        let Sandbox { volumes, info, .. } = sandbox;
-        let handler = match &probe.exec {
-            Some(exec) => {
-                (volumes.command_spec(spec, info, &exec.command).ok()).map(ProbeHandler::Exec)
-            }
-            None => ProbeHandler::for_endpoint(probe, spec),
-        };
         let (index, events) = (self.index, sandbox.events.clone());
         let passed = move || drop(events.send(PodEvent::ProbePassed(index, next)));
-        self.prober = handler.map(|handler| probe::start(probe, handler, passed));
+        self.prober = self.launch.clone().and_then(|launch| {
+            let attempt = probe::attempt(probe, spec, &sandbox.info.address, &launch)?;
+            Some(probe::start(probe, move || launch.probe(&attempt), passed))
+        });
     }
 
-    /// Sends SIGTERM, at most once.
-    pub(crate) fn terminate(&mut self) {
-        if let Some(handle) = self.handle.as_ref().filter(|_| !self.terminated) {
-            handle.signal(StopSignal::Terminate);
-            self.terminated = true;
+    /// Sends each signal at most once.
+    pub(super) fn signal(&mut self, signal: Signal) {
+        if self.is_running() && self.signal < Some(signal) {
+            self.signal = Some(signal);
+            self.process.as_ref().inspect(|it| it.signal(signal));
         }
     }
 
-    pub(crate) fn kill(&self) {
-        if let Some(handle) = &self.handle {
-            handle.signal(StopSignal::Kill);
-        }
+    pub(super) fn ended(&mut self, exit: executor::Exit) {
+        let reason = match exit.code {
+            _ if exit.out_of_memory => "OOMKilled",
+            0 => "Completed",
+            _ => "Error",
+        };
+        let started = self.process.as_ref().map(|it| it.started());
+        self.exited(Exit {
+            code: exit.code,
+            cause: Cause::bounded(reason, ""),
+            started: started.map(Time::from),
+            finished: started.map(|it| (it + exit.duration).into()),
+        });
     }
 
-    pub(crate) fn exited(&mut self, exit: Exit) {
+    pub(super) fn exited(&mut self, exit: Exit) {
         self.state = ContainerState::Exited(exit);
-        (self.handle, self.prober) = (None, None);
+        (self.launch, self.process, self.prober) = (None, None, None);
     }
 
     /// Backs off before the restart of a sidecar that has ended too early.
-    pub(crate) fn schedule_restart(&mut self) {
+    pub(super) fn schedule_restart(&mut self) {
         let waiting = ContainerState::Waiting(Cause::bounded("CrashLoopBackOff", ""));
         if let ContainerState::Exited(exit) = std::mem::replace(&mut self.state, waiting) {
             self.last_exit = Some(exit);
@@ -182,48 +179,30 @@ impl Container {
     }
 
     /// Drops a pending restart and shows the last exit again, as a kubelet does when the pod stops.
-    pub(crate) fn cancel_restart(&mut self) {
+    pub(super) fn cancel_restart(&mut self) {
         if let Some(exit) = self.restart_at.take().and(self.last_exit.clone()) {
             self.exited(exit);
         }
     }
 }
 
-fn wait_for_exit(mut process: Process, capture: &Capture, message: Option<PathBuf>) -> Exit {
-    // The channel disconnects once both pipes have been read to their ends.
-    let (draining, drained) = mpsc::channel::<()>();
-    let child = &mut process.supervisor;
-    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-    drain(stdout, Stream::Stdout, capture.clone(), draining.clone());
-    drain(stderr, Stream::Stderr, capture.clone(), draining);
-    let started = process.started.at;
-    let ended = process.wait(None);
-    if let Some(file) = message {
-        capture.read_termination_message(&file);
-    }
-    capture.close(drained.recv_timeout(DRAIN_TIMEOUT) == Err(RecvTimeoutError::Disconnected));
-    let reason = match ended.code {
-        0 => "Completed",
-        _ => "Error",
+/// A container's life, on a thread of its own.
+fn run(index: usize, launch: &Launch, capture: &Capture, send: impl Fn(PodEvent)) {
+    let process = match launch.start(capture.output()) {
+        Ok(process) => Arc::<dyn Process>::from(process),
+        Err(error) => return send(PodEvent::Ended(index, Err(error))),
     };
-    Exit {
-        code: ended.code,
-        cause: Cause::bounded(reason, ""),
-        started: Some(started),
-        finished: Some(ended.at),
+    send(PodEvent::Started(index, Arc::clone(&process)));
+    let end = (process.wait()).and_then(|exit| launch.collect(capture).map(|()| exit));
+    capture.close(end.is_ok());
+    if let Err(Error::Disrupted(message)) = &end {
+        // What its loss makes other pods fail at must not be taken for their fault. But it counts
+        // as running until it is surely gone, so that its repeat does not run beside it.
+        send(PodEvent::Disrupted(message.clone()));
+        process.remove();
+        send(PodEvent::Ended(index, end));
+    } else {
+        send(PodEvent::Ended(index, end));
+        process.remove();
     }
-}
-
-fn drain(
-    pipe: Option<impl Read + Send + 'static>,
-    stream: Stream,
-    capture: Capture,
-    draining: Sender<()>,
-) {
-    std::thread::spawn(move || {
-        if let Some(pipe) = pipe {
-            capture.drain(stream, pipe);
-        }
-        drop(draining);
-    });
 }

@@ -12,12 +12,12 @@ impl Mounts {
         self.0.push((mount_path, folder));
     }
 
-    pub(crate) fn into_list(self) -> Vec<Mount> {
-        let mount = |(path, folder): (String, String)| Mount {
+    pub(crate) fn to_list(&self) -> Vec<Mount> {
+        let mount = |(path, folder): &(String, String)| Mount {
             path: path.into(),
             folder: folder.into(),
         };
-        self.0.into_iter().map(mount).collect()
+        self.0.iter().map(mount).collect()
     }
 
     /// Replaces each mount path that is the start of a path. Of nested mounts, the inner wins.

@@ -1,4 +1,4 @@
-//! Refuses builds or cells that would measure the same thing on a host.
+//! Refuses builds or cells that would measure the same thing on a node.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::Checked;
 use crate::environment::{Environment, PodInfo};
+use crate::executor::Isolation;
 use crate::spec::{Template, without_nulls};
 
 /// The steps of one build and cell, with the setup that they need.
@@ -25,7 +26,7 @@ struct Trial {
     effective: String,
 }
 
-pub(super) fn check(experiment: &Experiment, meta: &Meta) -> Checked {
+pub(super) fn check(experiment: &Experiment, meta: &Meta, isolation: Isolation) -> Checked {
     let spec = experiment.spec();
     // Trials that differ only by `{{ trial }}` or `{{ build }}`, as in a file's name, measure
     // the same thing. So both are set to constants before the trials are compared.
@@ -35,25 +36,35 @@ pub(super) fn check(experiment: &Experiment, meta: &Meta) -> Checked {
     ranges.for_each(|it| it.values.clear());
     for (name, value) in [("trial", json!(1)), ("build", json!("build"))] {
         for step in masked.setup.iter_mut().chain(&mut masked.steps) {
-            if !is_parameter(spec, name) && (name != "build" || !build_selects_program(step)) {
+            if !is_parameter(spec, name)
+                && (name != "build" || !build_selects_program(step, isolation))
+            {
                 let parameters = &mut step.parameters.0;
                 parameters.entry(name.to_owned()).or_insert(value.clone());
             }
         }
         // A template may need the real values, for example as keys of a map.
         let masked = Experiment::check(&meta.name, &Arc::new(masked.clone()));
-        let trials = first_repetition(masked.as_ref().unwrap_or(experiment), meta)?;
-        check_distinct(trials.values())?;
+        let trials = first_repetition(masked.as_ref().unwrap_or(experiment), meta, isolation)?;
+        check_distinct(trials.values(), isolation)?;
     }
     Ok(())
 }
 
 /// Whether the build's name says which program runs, or in which folder.
-fn build_selects_program(step: &Step) -> bool {
+fn build_selects_program(step: &Step, isolation: Isolation) -> bool {
     let template = without_nulls(&step.template);
     let containers = template["spec"]["containers"].as_array();
     let containers = containers.into_iter().flatten();
-    let fields = containers.flat_map(|it| [&it["command"][0], &it["workingDir"]]);
+    let count = if isolation == Isolation::Containers {
+        3
+    } else {
+        2
+    };
+    let fields = containers.flat_map(|it| {
+        let all = [&it["command"][0], &it["workingDir"], &it["image"]];
+        all.into_iter().take(count)
+    });
     TemplateUsage::of(fields).get("build").is_some()
 }
 
@@ -64,7 +75,11 @@ fn is_parameter(spec: &ScenarioSpec, name: &str) -> bool {
 }
 
 /// The trials of the first repetition, by their numbers.
-fn first_repetition(experiment: &Experiment, meta: &Meta) -> Checked<BTreeMap<u32, Trial>> {
+fn first_repetition(
+    experiment: &Experiment,
+    meta: &Meta,
+    isolation: Isolation,
+) -> Checked<BTreeMap<u32, Trial>> {
     let (mut trials, mut setup) = (BTreeMap::new(), BTreeMap::<_, Trial>::new());
     for planned in experiment.preview_jobs(meta).map_while(Result::ok) {
         let placement = &planned.placement;
@@ -82,7 +97,7 @@ fn first_repetition(experiment: &Experiment, meta: &Meta) -> Checked<BTreeMap<u3
             (Stage::Trial, _) => break,
             _ => continue,
         };
-        let [written, effective] = fingerprints(&planned)?;
+        let [written, effective] = fingerprints(&planned, isolation)?;
         trial.written += &written.to_string();
         trial.effective += &effective.to_string();
     }
@@ -90,11 +105,11 @@ fn first_repetition(experiment: &Experiment, meta: &Meta) -> Checked<BTreeMap<u3
 }
 
 /// A job as it is written, and without what a local run ignores.
-fn fingerprints(planned: &PlannedJob) -> Checked<[Fingerprint; 2]> {
+fn fingerprints(planned: &PlannedJob, isolation: Isolation) -> Checked<[Fingerprint; 2]> {
     let texts = match &planned.job {
         Workload::Custom(new) => [(); 2].map(|()| json!(new.spec.manifest).to_string()),
         Workload::Job(new) => {
-            let template = Template::decode(&new.spec.template, &FieldPath::spec())?;
+            let template = Template::decode(&new.spec.template, isolation, &FieldPath::spec())?;
             [written(&new.spec), effective(template)]
         }
     };
@@ -127,7 +142,7 @@ fn effective(Template { metadata, spec }: Template) -> String {
 }
 
 /// Refuses trials that differ only in what is ignored. Identical ones pass: they measure noise.
-fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>) -> Checked {
+fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>, isolation: Isolation) -> Checked {
     let mut seen = BTreeMap::new();
     for trial in trials {
         let earlier = *seen.entry(&trial.effective).or_insert(trial);
@@ -141,10 +156,16 @@ fn check_distinct<'a>(trials: impl Iterator<Item = &'a Trial>) -> Checked {
                 ("matrix", format!("cells {a} and {b}"))
             }
         };
+        let (example, advice) = match isolation {
+            Isolation::Processes => (
+                "images and resources",
+                "podman, docker or kubernetes, or pick the program by a parameter of its own",
+            ),
+            Isolation::Containers => ("requests and node selectors", "kubernetes"),
+        };
         return Err(FieldPath::spec().field(field).error(format!(
-            "{which} differ only in what a local run ignores, such as images and resources, so \
-             it would measure the same thing twice; use --backend kubernetes, or pick the program by a \
-             parameter of its own"
+            "{which} differ only in what a local run ignores, such as {example}, so it would \
+             measure the same thing twice; use --backend {advice}"
         )));
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Which fields of a pod a host honours, which it ignores, and which it must refuse.
+//! Which fields of a pod a node honours, which it ignores, and which it must refuse.
 
 use std::collections::BTreeSet;
 
@@ -7,49 +7,113 @@ use serde_json::Value;
 
 use super::Checked;
 use crate::environment::PodInfo;
+use crate::executor::Isolation;
 use crate::spec::{ContainerSpec, PodSpec, Probe};
 
-/// Checks the pod `spec`, which was decoded from `raw`, and adds to `ignored` what has no effect.
-pub(crate) fn check(
-    spec: &PodSpec,
-    raw: &Value,
-    path: &FieldPath,
-    ignored: &mut BTreeSet<String>,
-) -> Checked {
-    for field in field_names(raw) {
-        match field {
-            "containers" | "initContainers" | "volumes" => {}
-            "restartPolicy" | "terminationGracePeriodSeconds" => {}
-            "activeDeadlineSeconds" => {
-                let what = "keep it; use the step's `timeout`";
-                return unsupported(path.field(field), what);
+/// Checks pods, and adds to `ignored` what has no effect.
+pub(super) struct Checker<'a> {
+    pub(super) isolation: Isolation,
+    pub(super) ignored: &'a mut BTreeSet<String>,
+}
+
+impl Checker<'_> {
+    /// `spec` was decoded from `raw`.
+    pub(super) fn check(&mut self, spec: &PodSpec, raw: &Value, path: &FieldPath) -> Checked {
+        for field in field_names(raw) {
+            match field {
+                "containers" | "initContainers" | "volumes" => {}
+                "restartPolicy" | "terminationGracePeriodSeconds" => {}
+                "activeDeadlineSeconds" => {
+                    let what = "keep it; use the step's `timeout`";
+                    return unsupported(path.field(field), what);
+                }
+                _ => self.note(field, &raw[field]),
             }
-            _ => drop(ignored.insert(field.to_owned())),
+        }
+        for (index, volume) in raw["volumes"].as_array().into_iter().flatten().enumerate() {
+            self.check_volume(volume, &path.field("volumes").item(index))?;
+        }
+        for (list, containers) in [
+            ("initContainers", &spec.init_containers),
+            ("containers", &spec.containers),
+        ] {
+            for (index, container) in containers.iter().enumerate() {
+                let path = path.field(list).item(index);
+                self.check_fields(&raw[list][index], &path)?;
+                self.check_program(container, &path)?;
+                check_container(container, spec, &path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes a field that a process ignores, or those of its parts that a container ignores too.
+    fn note(&mut self, field: &str, value: &Value) {
+        let honoured: &[&str] = match field {
+            _ if self.isolation == Isolation::Processes => &[],
+            "image" | "imagePullPolicy" => return,
+            "resources" => &["limits"],
+            "resources.limits" => &["cpu", "memory"],
+            "securityContext" => &["runAsUser", "runAsGroup"],
+            _ => &[],
+        };
+        if honoured.is_empty() {
+            self.ignored.insert(field.to_owned());
+            return;
+        }
+        for part in field_names(value).filter(|it| *it == "limits" || !honoured.contains(it)) {
+            self.note(&format!("{field}.{part}"), &value[part]);
         }
     }
-    for (index, volume) in raw["volumes"].as_array().into_iter().flatten().enumerate() {
+
+    fn check_volume(&mut self, volume: &Value, path: &FieldPath) -> Checked {
         let known = ["name", "emptyDir", "persistentVolumeClaim", "configMap"];
-        if let Some(kind) = field_names(volume).find(|it| !known.contains(it)) {
-            let path = path.field("volumes").item(index).field(kind);
-            return unsupported(
-                path,
-                "give any volume but `emptyDir`, or a claim or ConfigMap that a step creates",
+        let (also, listed) = match self.isolation {
+            Isolation::Processes => (None, "`emptyDir`"),
+            Isolation::Containers => (Some("hostPath"), "`emptyDir`, `hostPath`"),
+        };
+        if let Some(kind) = field_names(volume).find(|it| !known.contains(it) && also != Some(it)) {
+            let what = format!(
+                "give any volume but {listed}, or a claim or ConfigMap that a step creates"
             );
+            return unsupported(path.field(kind), &what);
         }
         let settings = field_names(&volume["emptyDir"]).filter(|it| *it != "medium");
-        ignored.extend(settings.map(String::from));
+        self.ignored.extend(settings.map(String::from));
+        Ok(())
     }
-    for (list, containers) in [
-        ("initContainers", &spec.init_containers),
-        ("containers", &spec.containers),
-    ] {
-        for (index, container) in containers.iter().enumerate() {
-            let path = path.field(list).item(index);
-            check_fields(&raw[list][index], &path, ignored)?;
-            check_container(container, spec, &path)?;
+
+    fn check_fields(&mut self, raw: &Value, path: &FieldPath) -> Checked {
+        for field in field_names(raw) {
+            let what = match field {
+                "name" | "command" | "args" | "env" | "workingDir" | "volumeMounts" => continue,
+                "ports" | "startupProbe" | "readinessProbe" => continue,
+                "restartPolicy" | "terminationMessagePath" => continue,
+                "envFrom" => "read Secrets or ConfigMaps; use `env` with a `value`",
+                "lifecycle" => "run lifecycle hooks",
+                "volumeDevices" => "give block devices",
+                _ => {
+                    self.note(field, &raw[field]);
+                    continue;
+                }
+            };
+            return unsupported(path.field(field), what);
+        }
+        Ok(())
+    }
+
+    fn check_program(&self, container: &ContainerSpec, path: &FieldPath) -> Checked {
+        match self.isolation {
+            Isolation::Processes if container.command.is_empty() => Err(path.error(
+                "needs a `command`: a local run ignores the image, and so its entry point, unless \
+                 it has --backend podman or docker",
+            )),
+            Isolation::Containers if container.image.iter().all(String::is_empty) => {
+                Err(path.error("needs an `image`"))
+            }
+            _ => Ok(()),
         }
     }
-    Ok(())
 }
 
 fn field_names(map: &Value) -> impl Iterator<Item = &str> {
@@ -62,30 +126,7 @@ fn unsupported(path: FieldPath, what: &str) -> Checked {
     Err(path.error(format!("a local run cannot {what}")))
 }
 
-fn check_fields(raw: &Value, path: &FieldPath, ignored: &mut BTreeSet<String>) -> Checked {
-    for field in field_names(raw) {
-        let what = match field {
-            "name" | "command" | "args" | "env" | "workingDir" | "volumeMounts" => continue,
-            "ports" | "startupProbe" | "readinessProbe" => continue,
-            "restartPolicy" | "terminationMessagePath" => continue,
-            "envFrom" => "read Secrets or ConfigMaps; use `env` with a `value`",
-            "lifecycle" => "run lifecycle hooks",
-            "volumeDevices" => "give block devices",
-            _ => {
-                ignored.insert(field.to_owned());
-                continue;
-            }
-        };
-        return unsupported(path.field(field), what);
-    }
-    Ok(())
-}
-
 fn check_container(container: &ContainerSpec, pod: &PodSpec, path: &FieldPath) -> Checked {
-    if container.command.is_empty() {
-        let cause = "needs a `command`: a local run ignores the image, and so its entry point";
-        return Err(path.error(cause));
-    }
     for (index, variable) in container.env.iter().enumerate() {
         let path = path.field("env").item(index).field("valueFrom");
         match variable.value_from.as_ref().map(|source| &source.field_ref) {

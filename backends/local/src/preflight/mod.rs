@@ -1,4 +1,4 @@
-//! Checks, before anything runs, that the work can run on a host.
+//! Checks, before anything runs, that the work can run without a cluster.
 
 mod distinct;
 mod fields;
@@ -9,14 +9,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use benchfold_events::{BenchmarkJobSpec, CustomObject, FieldError, FieldPath, JobSpec, Meta, New};
 use benchfold_machine::{Experiment, PlannedJob, Workload};
 
+use crate::executor::{Isolation, Node};
 use crate::objects::HostObject;
 use crate::spec::{Template, without_nulls};
 
 type Checked<T = ()> = Result<T, FieldError>;
 
-/// Refuses work that a host cannot honour, and collects what a user should know about the rest.
-#[derive(Debug, Default)]
+/// Refuses work that a node cannot honour, and collects what a user should know about the rest.
+#[derive(Debug)]
 pub struct Preflight {
+    node: Node,
     ignored: BTreeSet<String>,
     unprobed_services: BTreeSet<String>,
     /// The kinds of the objects that steps create.
@@ -26,13 +28,32 @@ pub struct Preflight {
 }
 
 impl Preflight {
+    /// For work on this node.
+    pub fn new(node: &Node) -> Self {
+        Self {
+            node: node.clone(),
+            ignored: BTreeSet::new(),
+            unprobed_services: BTreeSet::new(),
+            kinds: BTreeSet::new(),
+            objects: BTreeMap::new(),
+        }
+    }
+
+    /// Whether pods have the node's ports and files in common.
+    fn shares_node(&self) -> bool {
+        self.node.isolation == Isolation::Processes
+    }
+
     /// Checks a lone BenchmarkJob's Job.
     pub fn job(&mut self, job: &Workload, spec: &BenchmarkJobSpec) -> Result<(), FieldError> {
         let path = FieldPath::spec();
         match job {
             Workload::Job(new) => {
                 let template = self.check_pod(&new.spec, &path)?;
-                files::check(spec, &template, false, &path)
+                match self.shares_node() {
+                    true => files::check(spec, &template, false, &path),
+                    false => Ok(()),
+                }
             }
             Workload::Custom(_) => Err(needs_cluster(&path.field("resource"))),
         }
@@ -59,12 +80,15 @@ impl Preflight {
                 }
             };
             let template = self.check_pod(job, &path)?;
-            let has_neighbours = placement.trial > 0 && spec.parallelism > Some(1);
-            files::check(&step.into(), &template, has_neighbours, &path)?;
             let mut probes = template.spec.all_containers().flat_map(|it| it.probes());
             if step.service && probes.next().is_none() {
                 self.unprobed_services.insert(step.name.clone());
             }
+            if !self.shares_node() {
+                continue;
+            }
+            let has_neighbours = placement.trial > 0 && spec.parallelism > Some(1);
+            files::check(&step.into(), &template, has_neighbours, &path)?;
             for port in template.spec.probed_ports().filter(|_| placement.trial > 0) {
                 let last = port_users.insert(port, placement.trial);
                 let gap = last.map_or(0, |last| placement.trial.abs_diff(last));
@@ -75,7 +99,7 @@ impl Preflight {
                 }
             }
         }
-        distinct::check(experiment, meta)
+        distinct::check(experiment, meta, self.node.isolation)
     }
 
     /// The kinds that the work creates, which the [`Policy`](benchfold_events::Policy) must allow.
@@ -87,9 +111,19 @@ impl Preflight {
     pub fn notes(&self) -> Vec<String> {
         let others = self.ignored.iter().filter(|it| !it.starts_with("image"));
         let others: Vec<_> = others.map(String::as_str).collect();
-        let mut notes = vec!["commands run as processes of this host; images are ignored".into()];
+        let (mut notes, mut also) = (Vec::new(), "");
+        if self.shares_node() {
+            let node = match &*self.node.name {
+                Node::THIS_HOST => "this host",
+                name => name,
+            };
+            notes.push(format!(
+                "commands run as processes of {node}; images are ignored"
+            ));
+            also = "also ";
+        }
         if !others.is_empty() {
-            notes.push(format!("also ignored: {}", others.join(", ")));
+            notes.push(format!("{also}ignored: {}", others.join(", ")));
         }
         if self.objects.values().any(|is_claim| *is_claim) {
             notes.push(
@@ -116,9 +150,11 @@ impl Preflight {
 
     fn check_pod(&mut self, job: &JobSpec, step: &FieldPath) -> Checked<Template> {
         let path = step.field("template");
-        let template = Template::decode(&job.template, &path)?;
+        let isolation = self.node.isolation;
+        let template = Template::decode(&job.template, isolation, &path)?;
         let raw = &without_nulls(&job.template)["spec"];
-        fields::check(&template.spec, raw, &path.field("spec"), &mut self.ignored)?;
+        let ignored = &mut self.ignored;
+        fields::Checker { isolation, ignored }.check(&template.spec, raw, &path.field("spec"))?;
         for (index, volume) in template.spec.volumes.iter().enumerate() {
             let is_claim = volume.persistent_volume_claim.is_some();
             if let Some(name) = volume
@@ -133,7 +169,7 @@ impl Preflight {
             }
         }
         let port = template.spec.probed_ports().next();
-        match port.filter(|_| job.parallelism > Some(1)) {
+        match port.filter(|_| job.parallelism > Some(1) && self.shares_node()) {
             Some(port) => Err(step.field("replicas").error(format!(
                 "pods that run together on one host cannot all listen on port {port}"
             ))),

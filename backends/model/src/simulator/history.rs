@@ -158,6 +158,8 @@ pub(crate) struct PodRecord {
     pub(super) planned_fault: Option<Fault>,
     /// Why the pod could not start, and whether that is still so.
     pub(super) blocker: Option<(Reason, bool)>,
+    /// Whether its kubelet has given up on its image.
+    pub(super) lacks_image: bool,
     pub(super) created: Time,
     pub(super) started: Option<Time>,
     pub(super) has_agent: bool,

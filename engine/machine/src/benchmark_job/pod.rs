@@ -166,6 +166,10 @@ fn exited<'a>(container: &'a str, exit: &'a Exit) -> PodState<'a> {
     let (reason, what) = match exit.code {
         // With 0, the kernel killed a child process, and the numbers cannot be trusted.
         _ if is_out_of_memory(exit) => (Reason::OOMKilled, "ran out of memory".to_owned()),
+        _ if exit.cause.reason == Cause::IMAGE_PULL => {
+            let message = format!("container {container} cannot get its image{detail}");
+            return PodState::Failed(PodFailure::new(Reason::ImagePull, message, None));
+        }
         0 => return PodState::Finished(exit.started, exit.finished),
         code => (Reason::Error, format!("exited with code {code}{detail}")),
     };

@@ -292,6 +292,20 @@ impl World {
                     containers(&record.containers, &ContainerState::Waiting(cause(shown)));
             }
         });
+        // The kubelet of a local run gives up on an image at once.
+        let may_give_up =
+            record.spec.resource.is_none() && (record.marker as u64).is_multiple_of(3);
+        if blocker == Some(Fault::ImagePull) && may_give_up {
+            (record.ended, record.lacks_image) = (Some(self.now), true);
+            let exit = ContainerState::Exited(Exit {
+                code: 128,
+                cause: cause(Cause::IMAGE_PULL),
+                ..Exit::default()
+            });
+            return self.cluster.update_pod(uid, |pod| {
+                (pod.phase, pod.containers[0].state) = (PodPhase::Failed, exit);
+            });
+        }
         if blocker == Some(Fault::MissingVolume) {
             // The warning comes with no change of the pod, so it alone must wake the controller.
             self.after_random(100, 900, SimEvent::Kubelet(uid, PodEvent::FailMount));

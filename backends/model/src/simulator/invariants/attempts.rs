@@ -184,6 +184,7 @@ impl World {
             // A container that fails after the measurement makes the Job delete the other pods.
             Reason::Disrupted => interfered || spec.replicas.is_some() && crashed,
             Reason::Lost => interfered || pods().any(|it| it.output_lost) || self.is_disturbed(),
+            Reason::ImagePull if pods().any(|it| it.lacks_image) => true,
             Reason::ImagePull | Reason::ConfigError | Reason::Unschedulable => {
                 let made = self.history.object(uid);
                 let created = made.map_or(self.now, |it| it.meta().created);

@@ -4,12 +4,12 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 /// Removes whatever a workload has made of a folder: read-only, very deep, or a file.
-pub(crate) fn force_remove(folder: &Path) {
+pub fn force_remove(folder: &Path) {
     if fs::remove_file(folder).is_ok() || fs::remove_dir_all(folder).is_ok() {
         return;
     }

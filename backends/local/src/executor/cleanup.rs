@@ -1,25 +1,62 @@
-//! A folder that does not outlast this process, however that ends.
+//! Work that is done when this process ends, however that ends.
 //!
-//! A supervisor knows of the folder before it is made, and removes it if this process dies. If both
+//! A supervisor knows of a folder before it is made, and removes it if this process dies. If both
 //! are killed, the next process finds the folder's lock free, and removes it.
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
+use std::net::Shutdown;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
 
-use crate::remove::{entries, force_remove};
-use crate::supervisor::Remover;
+use benchfold_agent::force_remove;
+use benchfold_agent::supervisor::{Request, send};
+
+use super::supervisor::{Supervisor, greet};
 
 const PREFIX: &str = "benchfold-";
 /// Locked while the folder is in use. A folder without this file is never removed as abandoned.
 const LOCK: &str = "benchfold.lock";
 
+/// A command of this host that runs when this is dropped, or else when this process dies.
+pub struct Cleanup {
+    supervisor: Child,
+    input: UnixStream,
+}
+
+impl Cleanup {
+    /// Starts the process that waits. It has no command yet.
+    pub fn new() -> io::Result<Self> {
+        Self::removing(None)
+    }
+
+    /// Replaces the command: a program and its arguments.
+    pub fn set(&mut self, argv: &[String]) -> io::Result<()> {
+        send(&self.input, "", &argv)
+    }
+
+    fn removing(folder: Option<PathBuf>) -> io::Result<Self> {
+        let (supervisor, input) = Supervisor::on_this_host(Vec::new())?.spawn(Stdio::null)?;
+        let cleanup = Self { supervisor, input };
+        greet(&cleanup.input, String::new(), &Request::CleanUp(folder))?;
+        Ok(cleanup)
+    }
+}
+
+impl Drop for Cleanup {
+    fn drop(&mut self) {
+        self.input.shutdown(Shutdown::Write).ok();
+        self.supervisor.wait().ok();
+    }
+}
+
 /// A private folder, removed on drop or else when this process ends.
 pub struct TempFolder {
     path: PathBuf,
     lock: Option<File>,
-    _remover: Option<Remover>,
+    _cleanup: Option<Cleanup>,
 }
 
 impl TempFolder {
@@ -34,11 +71,11 @@ impl TempFolder {
             return Err(io::ErrorKind::AlreadyExists.into());
         }
         // Without a supervisor or a lock the folder is still usable, and still removed on drop.
-        let _remover = Remover::start(&path).ok();
+        let _cleanup = Cleanup::removing(Some(path.clone())).ok();
         DirBuilder::new().mode(0o700).create(&path)?;
         Ok(Self {
             lock: lock(&path).ok(),
-            _remover,
+            _cleanup,
             path,
         })
     }
@@ -75,7 +112,7 @@ fn remove_abandoned(parent: &Path) {
             && (entry.metadata()).is_ok_and(|it| it.is_dir() && it.uid() == user)
             && lock().is_ok_and(|file| file.try_lock().is_ok())
     };
-    entries(parent)
+    (fs::read_dir(parent).into_iter().flatten().flatten())
         .filter(is_abandoned)
         .for_each(|entry| force_remove(&entry.path()));
 }

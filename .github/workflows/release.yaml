@@ -30,7 +30,7 @@ jobs:
           cargo +1.95 build --release --locked --bins
           test "$(target/release/benchfold --version)" = "benchfold $version"
           mkdir out
-          tar -czf "out/benchfold-$version-linux-$ARCHITECTURE.tar.gz" LICENSE -C target/release benchfold
+          tar -czf "out/benchfold-$version-linux-$ARCHITECTURE.tar.gz" LICENSE -C target/release benchfold benchfold-agent
           deploy/image target/release/benchfold "$BENCHFOLD_IMAGE-$ARCHITECTURE" >"out/image-$ARCHITECTURE.tar"
       - uses: actions/upload-artifact@v4
         with:

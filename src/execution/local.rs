@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 use benchfold_artifacts::Storage as ArtifactStorage;
 use benchfold_core::{Log, LogError, Position, Retention, Runner, Scan};
 use benchfold_events::{AgentKind, Meta, Policy, RunRecord, Span, Storage};
-use benchfold_local::executor::Executor;
+use benchfold_local::executor::{Executor, Node};
 use benchfold_local::{Checkouts, Local, Preflight};
 use benchfold_log::SledLog;
 use benchfold_machine::{Controller, scope_of_run};
@@ -98,7 +98,11 @@ fn run_into(
     let policy = Policy {
         store: store.is_some(),
         kinds: preflight.kinds(),
-        agent: Some(AgentKind::BuiltIn),
+        // Another machine takes as long to hear of a common start as a cluster's pod.
+        agent: Some(match &*executor.node().name {
+            Node::THIS_HOST => AgentKind::BuiltIn,
+            _ => AgentKind::InPod,
+        }),
         artifacts: artifacts.as_ref().map(|it| it.location().to_string()),
         ..Policy::default()
     };

@@ -3,6 +3,8 @@
 #[path = "../support/executor.rs"]
 mod program;
 
+use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -112,6 +114,7 @@ on_both![
     a_gate_between_two_images_records_their_digests,
     entry_points_and_users_are_those_of_kubernetes,
     limits_hold,
+    the_engines_own_time_is_no_part_of_a_step,
     an_image_is_pulled_once_and_one_that_is_missing_fails_at_once,
     replicas_listen_on_one_port_and_mounts_are_real,
     a_killed_container_is_repeated_and_kill_9_leaves_none,
@@ -238,9 +241,81 @@ fn an_image_is_pulled_once_and_one_that_is_missing_fails_at_once(engine: &str) {
     );
 }
 
+fn the_engines_own_time_is_no_part_of_a_step(engine: &str) {
+    let image = import(engine, &format!("127.0.0.1:5000/slow-{engine}:1"), &[]);
+    ask(engine, &["push", &image]);
+    let (program, path) = (program(engine), std::env::var("PATH").unwrap());
+    // Pulling, starting and removing each take longer than the step may.
+    let slow = r#"#!/bin/sh
+        PATH=${PATH#*:}; case "$*" in *" pull "* | *supervise) sleep 4 ;; esac
+        "${0##*/}" "$@"; code=$?; case "$*" in *pause) sleep 4 ;; esac; exit $code"#;
+    let folder = program.folder.path();
+    fs::write(folder.join("script"), slow).unwrap();
+    // Another test's fork could hold a file that we wrote open, and it could then not run.
+    let mut install = Command::new("install");
+    install
+        .args(["script", engine])
+        .current_dir(folder)
+        .status()
+        .unwrap();
+    let fields = json!({"image": image, "imagePullPolicy": "Always", "command": ["true"]});
+    program.write(json!({"steps": [with(step("load", fields), json!({"timeout": "3s"}))]}));
+    let mut command = program.command(&["run", "test.json", "-o", "json"]);
+    command.env("PATH", format!("{}:{path}", folder.display()));
+    assert_eq!(
+        json_of(command.output().unwrap(), 0)["status"]["phase"],
+        "Succeeded"
+    );
+}
+
+#[test]
+#[ignore = "needs the engines"]
+fn what_dockers_root_has_made_is_removed_for_another_user() {
+    ask("docker", &["version"]);
+    let program = program("docker");
+    let copy = r#"cp "$0" "$0-agent" "$(command -v docker)" . && mkdir tmp && chown -R 1000 ."#;
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", copy, BINARY])
+        .current_dir(&program.folder);
+    assert!(shell.status().unwrap().success());
+    let mut step = step(
+        "load",
+        script("mkdir -p /own/a/b /claim/a/b; chmod 700 /own/a /claim/a"),
+    );
+    let pod = &mut step["template"]["spec"];
+    pod["volumes"] = json!([
+        {"name": "own", "emptyDir": {}},
+        {"name": "claim", "persistentVolumeClaim": {"claimName": "{{ services.disk.name }}"}},
+    ]);
+    let mounts = ["own", "claim"].map(|it| json!({"name": it, "mountPath": format!("/{it}")}));
+    pod["containers"][0]["volumeMounts"] = json!(mounts);
+    let claim = json!({"manifest": {"apiVersion": "v1", "kind": "PersistentVolumeClaim"}});
+    program.write(
+        json!({"setup": [{"name": "disk", "service": true, "resource": claim}], "steps": [step]}),
+    );
+    let folder = program.folder.path();
+    let mut command = Command::new(folder.join("benchfold"));
+    command.args(["run", "test.json", "--backend=docker", "-o", "json"]);
+    // Root's group may use the socket.
+    command
+        .uid(1000)
+        .gid(0)
+        .current_dir(folder)
+        .env("TMPDIR", folder.join("tmp"));
+    json_of(
+        command
+            .env("PATH", format!("{}:/bin", folder.display()))
+            .output()
+            .unwrap(),
+        0,
+    );
+    assert_eq!(fs::read_dir(folder.join("tmp")).unwrap().count(), 0);
+}
+
 fn replicas_listen_on_one_port_and_mounts_are_real(engine: &str) {
     let program = program(engine);
-    std::fs::write(program.folder.path().join("page"), "1\n").unwrap();
+    fs::write(program.folder.path().join("page"), "1\n").unwrap();
     let fields = json!({
         "readinessProbe": {"tcpSocket": {"port": 80}},
         "volumeMounts": [{"name": "pages", "mountPath": "/www", "readOnly": true}],
@@ -254,8 +329,8 @@ fn replicas_listen_on_one_port_and_mounts_are_real(engine: &str) {
         json!({"service": true, "replicas": 2}),
     );
     server["template"]["spec"]["volumes"] = json!([{"name": "pages", "hostPath": {"path": "."}}]);
-    let text = r#"for host in {{ services.server.hosts | unique | join(" ") }}; do wget -qO- $host/page; done >/tmp/all
-        echo "{\"pages\": $(wc -l </tmp/all)}""#;
+    let text = r#"for host in {{ services.server.hosts | join(" ") }}; do echo $host $(wget -qO- $host/page); done >/tmp/all
+        echo "{\"pages\": $(sort -u /tmp/all | grep -c ' 1$')}""#;
     let run = program.run(json!({"steps": [server, measuring(script(text))]}), 0);
     assert_eq!(samples(&run, "pages"), json!([[2.0]]));
 }

@@ -111,7 +111,7 @@ impl Program {
             git("commit -q --allow-empty -m change");
         }
         let template = |command: &[&str]| {
-            let container = json!({"name": "main", "image": IMAGE, "workingDir": "{{ checkout }}", "command": command});
+            let container = json!({"name": "main", "image": IMAGE, "workingDir": "{{ checkout }}", "command": command, "securityContext": {"runAsUser": 7}});
             json!({"spec": {"containers": [container]}})
         };
         self.write(json!({

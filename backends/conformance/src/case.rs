@@ -150,7 +150,7 @@ impl Running<'_> {
         let read = |name| fs::read_to_string(self.case.path(name)).expect(name);
         let (stdout, stderr) = (read("stdout"), read("stderr"));
         let status = self.child.wait().expect("its status");
-        assert_eq!(status.code(), Some(code), "{stdout}{stderr}");
+        assert_eq!(status.code(), Some(code), "{stderr}");
         assert!(!self.case.has_temporary_files(), "files are left in TMPDIR");
         serde_json::from_str(&stdout).expect("the Run as JSON")
     }

@@ -76,9 +76,18 @@ pub(crate) fn result_files_are_parsed_and_large_files_kept(case: &Case) {
 pub(crate) fn a_termination_message_is_read(case: &Case) {
     let script = r#"echo '{"qps": 1}'; echo '{"qps": 2}' >/dev/termination-log"#;
     let results = json!({"results": {"parser": "json", "source": "terminationMessage"}});
-    let run = case.run(
-        json!({"steps": [with(case.step("load", script), results)]}),
-        0,
+    let mut step = with(case.step("load", script), results);
+    // The sidecar ends once, and is restarted before the measurement.
+    let mounts = json!({"volumeMounts": [{"name": "data", "mountPath": "/data"}]});
+    let container = |name, script| with(case.container(name, script), mounts.clone());
+    let sidecar = container(
+        "side",
+        "mkdir /data/first && exit; touch /data/again; exec sleep 600",
     );
+    step["template"]["spec"]["initContainers"] = json!([
+        with(sidecar, json!({"restartPolicy": "Always"})),
+        container("wait", "until [ -e /data/again ]; do sleep 0.1; done"),
+    ]);
+    let run = case.run(json!({"steps": [step]}), 0);
     assert_eq!(samples(&run, "qps"), [2.0]);
 }

@@ -61,6 +61,14 @@ impl Images {
             PullPolicy::Never => self.inspect(&image.name),
         };
         let found = found.map_err(|it| Error::Image(image.name.clone(), it.to_string()))?;
+        // The Run's later pods give it this name.
+        let digest = found.digest(&image.name);
+        let pinned = format!(
+            "{}@{}",
+            image.name,
+            digest.rsplit('@').next().unwrap_or_default()
+        );
+        lock(&self.known).insert(pinned, Arc::new(Mutex::new(Some(found.clone()))));
         Ok(entry.insert(found).clone())
     }
 
@@ -96,10 +104,15 @@ fn qualified(name: &str) -> String {
 
 impl Resolved {
     /// As a kubelet's `imageID`: the repository and digest, or the ID of an image that has none.
-    pub(crate) fn digest(&self) -> String {
+    pub(crate) fn digest(&self, name: &str) -> String {
         let own = || format!("sha256:{}", self.id.trim_start_matches("sha256:"));
         let digests = self.repo_digests.iter().flatten();
-        digests.min().cloned().unwrap_or_else(own)
+        // It may have been pushed to other repositories than that of `name`.
+        let path = name.rsplit('/').next().unwrap_or_default();
+        let start = name.len() - path.len() + path.find([':', '@']).unwrap_or(path.len());
+        let repository = format!("{}@", &name[..start]);
+        let nearest = digests.min_by_key(|it| (!it.contains(&repository), *it));
+        nearest.cloned().unwrap_or_else(own)
     }
 
     /// Kubernetes' rule: a `command` replaces both of the image's lists, and `args` only the second.
@@ -134,6 +147,17 @@ impl Resolved {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_digest_is_that_of_the_repository_that_was_named() {
+        let image = |digests: &[&str]| {
+            let json = serde_json::json!({"Id": "c", "RepoDigests": digests});
+            serde_json::from_value::<Resolved>(json).unwrap()
+        };
+        let digests = ["a.test/copy@sha256:a", "b.test:5000/app@sha256:b"];
+        assert_eq!(image(&digests).digest("b.test:5000/app:1"), digests[1]);
+        assert_eq!(image(&[]).digest("app"), "sha256:c");
+    }
 
     #[test]
     fn only_a_name_without_a_registry_is_one_of_docker_hub() {

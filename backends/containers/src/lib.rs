@@ -149,7 +149,7 @@ impl Executor for Containers {
         let (mut images, mut id) = (BTreeMap::new(), String::new());
         for image in &pod.images {
             let resolved = self.images.resolve(image)?;
-            images.insert(image.name.clone(), resolved.digest());
+            images.insert(image.name.clone(), resolved.digest(&image.name));
             id = resolved.id;
         }
         *lock(&self.any_image) = Some(id.clone());

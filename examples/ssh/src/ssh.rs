@@ -12,9 +12,10 @@ use benchfold::executor::{
 };
 
 /// With these, ssh asks nothing, passes bytes as they are, and notices a dead connection.
-const OPTIONS: [&str; 5] = [
+const OPTIONS: [&str; 6] = [
     "BatchMode=yes",
     "RequestTTY=no",
+    "ControlPath=none",
     "ConnectTimeout=15",
     "ServerAliveInterval=5",
     "ServerAliveCountMax=3",
@@ -24,7 +25,7 @@ const SSH_FAILED: i32 = 255;
 
 /// Prints a new folder on disk, and one in memory if the machine has a place for that.
 const CREATE_FOLDERS: &str = r#"disk=$(mktemp -d "${TMPDIR:-/tmp}/benchfold-XXXXXXXX") || exit
-printf '\n%s\n' "$disk"; mktemp -d /dev/shm/benchfold-XXXXXXXX 2>/dev/null || echo "$disk""#;
+echo "$disk"; mktemp -d /dev/shm/benchfold-XXXXXXXX 2>/dev/null || echo "$disk""#;
 const REMOVE: &str = r#"rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }"#;
 
 #[derive(clap::Args)]
@@ -110,10 +111,16 @@ impl Ssh {
         let program = File::open(&program)
             .map_err(|error| Error::Failed(format!("{}: {error}", program.display())))?;
         let (connection, mut cleanup) = (Connection::new(flags), Cleanup::new()?);
-        // A login script may print something first.
+        let greeting = run(&mut connection.command("true", &[])?)?;
+        if !greeting.is_empty() {
+            let cause = format!("the login shell prints {greeting:?}, which would spoil files");
+            return Err(Error::Failed(cause));
+        }
         let printed = run(&mut connection.command(CREATE_FOLDERS, &[])?)?;
-        let [.., disk, memory] = Vec::from_iter(printed.lines())[..] else {
-            return Err(Error::Failed(format!("{} ran no shell", flags.host)));
+        let [disk, memory] = Vec::from_iter(printed.lines())[..] else {
+            return Err(Error::Failed(format!(
+                "expected two folders, and got {printed:?}"
+            )));
         };
         cleanup.set(&connection.argv(REMOVE, &[disk, memory])?)?;
 
@@ -122,7 +129,7 @@ impl Ssh {
         run(connection.command(script, &[&agent[0]])?.stdin(program))?;
         agent.extend(flags.agent.is_none().then(|| "agent".to_owned()));
         let node = Node {
-            name: flags.host.clone(),
+            name: format!("ssh://{}", flags.host),
             isolation: Isolation::Processes,
             facts: connection.supervisor(&agent)?.describe()?,
             agent,

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, thread};
 
+use nix::unistd;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
@@ -87,9 +88,10 @@ pub(super) fn run(
 /// leader, out of Ctrl-C's reach, and a leader cannot start a session, so it first joins its
 /// parent's group.
 fn detach_from_terminal() {
-    process::getpgid(process::getppid())
-        .and_then(|group| process::setpgid(None, Some(group)))
-        .and_then(|()| process::setsid())
+    // In a PID namespace that group may be 0, which rustix cannot hold.
+    unistd::getpgid(Some(unistd::getppid()))
+        .and_then(|group| unistd::setpgid(unistd::getpid(), group))
+        .and_then(|()| unistd::setsid())
         .ok();
 }
 

@@ -65,8 +65,8 @@ pub(crate) fn supervise() -> io::Result<()> {
         Request::Exec(spec, limit) => {
             command::run(&spec, Stdio::null, controls(), Some(limit), drop)?
         }
-        Request::Tcp(socket, limit) => Answer::Probed(socket.connect(limit).is_some()),
-        Request::Http(get, limit) => Answer::Probed(get.passes(limit).unwrap_or(false)),
+        Request::Tcp(socket, limit) => Answer::Probed(socket.passes(limit)),
+        Request::Http(get, limit) => Answer::Probed(get.passes(limit)),
         Request::Describe => Answer::Described(Facts::of_this_host(), SystemTime::now()),
         Request::CleanUp(folder) => return clean_up(folder),
     };

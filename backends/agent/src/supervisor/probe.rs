@@ -29,14 +29,24 @@ pub struct HttpGet {
 }
 
 impl TcpSocket {
-    pub(super) fn connect(&self, timeout: Duration) -> Option<TcpStream> {
+    /// Tries it from this machine.
+    pub fn passes(&self, timeout: Duration) -> bool {
+        self.connect(timeout).is_some()
+    }
+
+    fn connect(&self, timeout: Duration) -> Option<TcpStream> {
         let mut addresses = (&*self.host, self.port).to_socket_addrs().ok()?;
         addresses.find_map(|address| TcpStream::connect_timeout(&address, timeout).ok())
     }
 }
 
 impl HttpGet {
-    pub(super) fn passes(&self, timeout: Duration) -> io::Result<bool> {
+    /// Tries it from this machine.
+    pub fn passes(&self, timeout: Duration) -> bool {
+        self.get(timeout).unwrap_or(false)
+    }
+
+    fn get(&self, timeout: Duration) -> io::Result<bool> {
         let mut to = (self.socket.connect(timeout)).ok_or(io::ErrorKind::NotConnected)?;
         let path = self.path.trim_start_matches('/');
         let mut request = format!("GET /{path} HTTP/1.1\r\nConnection: close\r\n");
@@ -84,7 +94,7 @@ mod tests {
             assert_eq!([&request[0], &request[3]], ["GET /ready HTTP/1.1", "A: b"]);
             client.write_all(answer.as_bytes()).unwrap();
             drop(client);
-            let passed = probe.join().unwrap().unwrap_or(false);
+            let passed = probe.join().unwrap();
             assert_eq!(passed, answer.contains("Yes"));
         }
     }

@@ -96,7 +96,13 @@ impl Executor for Uploader {
     fn start(&self, container: &Container, output: Output) -> Result<Box<dyn Process>, Error> {
         // An earlier attempt's upload may have been disrupted.
         force_remove(&self.checkout);
-        let process = self.host.start(container, output)?;
+        let mut container = container.clone();
+        if self.node.node().isolation == Isolation::Containers {
+            // A container may build there as any user.
+            let wrapper = ["sh", "-c", r#"umask 0; exec "$@""#, "sh"];
+            container.command.splice(..0, wrapper.map(Into::into));
+        }
+        let process = self.host.start(&container, output)?;
         Ok(Box::new(Upload(process, self.clone())))
     }
 

@@ -26,7 +26,7 @@ use serde_json::Value;
 use crate::environment::PodInfo;
 use crate::executor::Executor;
 use crate::objects::HostObject;
-use crate::pod::{Agent, Pod, PodStatus, TempStorage, Volumes};
+use crate::pod::{Agent, Pod, PodReport, TempStorage, Volumes};
 use crate::spec::Template;
 pub use checkouts::Checkouts;
 use suspension::SuspensionDetector;
@@ -37,7 +37,7 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 const VERSIONS_PER_RECORD: u64 = 1000;
 
 enum Message {
-    Status(Uid, PodStatus),
+    Pod(Uid, PodReport),
     Input(Box<Input<Controller>>),
     Wake,
 }
@@ -48,6 +48,10 @@ pub struct Local {
     pods: BTreeMap<Uid, Pod>,
     /// The pods that may still have a process or a volume.
     live: BTreeSet<Uid>,
+    /// Those of them whose commands have ended.
+    cleaning_up: BTreeSet<Uid>,
+    /// Each request for a list, with the pods whose end it waits for.
+    held: Vec<(Task<Controller>, BTreeSet<Uid>)>,
     storage: Arc<TempStorage>,
     checkouts: Option<Arc<Checkouts>>,
     artifacts: Option<Storage>,
@@ -93,6 +97,8 @@ impl Local {
             cluster,
             pods: BTreeMap::new(),
             live: BTreeSet::new(),
+            cleaning_up: BTreeSet::new(),
+            held: Vec::new(),
             storage: Arc::new(TempStorage::new(executor)),
             checkouts: None,
             artifacts: None,
@@ -229,7 +235,7 @@ impl Local {
         };
         let node = Some(node.name.clone());
         let outbox = self.outbox.clone();
-        let report = move |status| drop(outbox.send(Message::Status(uid, status)));
+        let report = move |report| drop(outbox.send(Message::Pod(uid, report)));
         let is_used = |name: &str| {
             template
                 .spec
@@ -284,7 +290,8 @@ impl Local {
 
     fn receive(&mut self, message: Message) {
         let (uid, status) = match message {
-            Message::Status(uid, status) => (uid, status),
+            Message::Pod(uid, PodReport::Status(status)) => (uid, status),
+            Message::Pod(uid, PodReport::CleaningUp) => return self.cleaning_up.extend([uid]),
             Message::Input(input) => return self.inputs.push(*input),
             Message::Wake => return,
         };
@@ -299,7 +306,13 @@ impl Local {
         });
         if matches!(phase, PodPhase::Succeeded | PodPhase::Failed) {
             self.live.remove(&uid);
+            self.cleaning_up.remove(&uid);
             self.cluster.confirm_removal(Utc::now(), uid);
+            let is_due = |(_, pods): &mut (_, BTreeSet<Uid>)| pods.is_disjoint(&self.live);
+            for (Task { id, action }, _) in self.held.extract_if(.., is_due) {
+                let outcome = self.cluster.execute(Utc::now(), &action);
+                self.inputs.push(Input::Reply(id, outcome));
+            }
         }
     }
 
@@ -356,6 +369,12 @@ impl Backend<Controller> for Local {
 
     fn dispatch(&mut self, Task { id, action }: Task<Controller>) {
         let outcome = match &action {
+            // The machine asks before it calls a step timed out, and cleaning up is no part of a step.
+            Action::Survey(_) if !self.cleaning_up.is_empty() => {
+                return self
+                    .held
+                    .push((Task { id, action }, self.cleaning_up.clone()));
+            }
             Action::ReadOutput(request) => self.read_output(request),
             Action::Query(query) => {
                 let query = query.clone();

@@ -83,8 +83,8 @@ impl Files for HostFiles {
     }
 
     fn download(&self, path: &Path, to: &Path) -> Result<(), Error> {
-        // Opening a FIFO would block for ever.
-        match path.is_file() {
+        // Opening a FIFO would block for ever, and a container's link would lead to our files.
+        match path.symlink_metadata().is_ok_and(|it| it.is_file()) {
             true => fs::rename(path, to).map_err(|error| cannot("move", path, &error)),
             false => Ok(()),
         }

@@ -44,6 +44,10 @@ impl Executor for Host {
     }
 
     fn probe(&self, container: &Container, probe: &Probe) -> bool {
-        (self.supervisor()).is_ok_and(|it| it.probe(container, probe))
+        match probe {
+            Probe::Exec(..) => (self.supervisor()).is_ok_and(|it| it.probe(container, probe)),
+            Probe::Tcp(socket, timeout) => socket.passes(*timeout),
+            Probe::Http(get, timeout) => get.passes(*timeout),
+        }
     }
 }

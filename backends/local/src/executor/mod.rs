@@ -86,7 +86,7 @@ pub enum Signal {
 /// The machine that runs the containers.
 #[derive(Clone, Debug)]
 pub struct Node {
-    /// Its name in statuses and reports.
+    /// Its name in statuses and reports. Only this host may have [`Node::THIS_HOST`].
     pub name: String,
     /// What a container becomes there.
     pub isolation: Isolation,

@@ -120,7 +120,10 @@ impl Supervisor {
             return Err(match session.finish() {
                 Ok(Answer::NotStarted(cause)) => Error::Failed(cause),
                 Ok(answer) => unexpected(&answer),
-                Err(cause) if lease.is_some() => Error::Disrupted(cause),
+                Err(cause) if lease.is_some() => {
+                    outlast(lease);
+                    Error::Disrupted(cause)
+                }
                 Err(cause) => Error::Failed(cause),
             });
         };
@@ -240,6 +243,11 @@ pub(super) fn greet(input: &UnixStream, marker: String, request: &Request) -> io
         marker,
     };
     send(input, "", &greeting).and_then(|()| send(input, "", request))
+}
+
+/// The other side may not know of a lost connection yet, and its command must not overlap the next.
+fn outlast(lease: Option<Duration>) {
+    lease.inspect(|lease| thread::sleep(*lease + HEARTBEAT_INTERVAL));
 }
 
 fn unexpected(answer: &Answer) -> Error {
@@ -362,9 +370,8 @@ impl Process for Supervised {
 
     fn remove(&self) {
         let mut session = self.session.lock().unwrap_or_else(PoisonError::into_inner);
-        if let (Err(_), Some(lease)) = (session.finish(), self.lease) {
-            // The other side may not know yet, and its command must not overlap the next.
-            thread::sleep(lease + HEARTBEAT_INTERVAL);
+        if session.finish().is_err() {
+            outlast(self.lease);
         }
     }
 }

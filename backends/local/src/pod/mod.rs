@@ -43,6 +43,13 @@ enum PodEvent {
     Ended(usize, Result<Exit, Error>),
 }
 
+/// What a pod's thread tells the backend.
+pub(crate) enum PodReport {
+    Status(PodStatus),
+    /// Its commands have ended. That shows in its status only once the node is quiet again.
+    CleaningUp,
+}
+
 /// A pod's status. A final phase means that its processes and volumes are gone.
 pub(crate) struct PodStatus {
     pub(crate) phase: PodPhase,
@@ -68,7 +75,7 @@ impl Pod {
         agent: Option<Arc<Agent>>,
         kept: Option<&Path>,
         results_of: impl Fn(&str) -> Results,
-        report: impl Fn(PodStatus) + Send + 'static,
+        report: impl Fn(PodReport) + Send + 'static,
     ) -> Self {
         let mut results = spec.containers.iter().map(|it| results_of(&it.name));
         let has_messages = results.any(|it| it.reads_termination_message());

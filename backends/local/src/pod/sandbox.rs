@@ -57,7 +57,10 @@ impl Sandbox {
             self.volumes.create(volume)?;
         }
         if self.has_messages || self.agent.iter().any(|it| it.has_files()) {
-            let folder = self.volumes.new_own_path(Medium::Disk)?;
+            let folder = self.volumes.new_own_path(match self.has_messages {
+                true => self.volumes.parent(Medium::Disk)?,
+                false => self.volumes.storage.node().temp_folder(Medium::Disk)?,
+            });
             self.volumes.storage.put(&folder, |host, draft| {
                 host.create_folder(draft, self.volumes.mode())?;
                 let mut containers = self.spec.all_containers();
@@ -131,7 +134,8 @@ impl Sandbox {
             container: self.describe(spec),
             environment,
             mounts: Mounts::default(),
-            message,
+            // A sidecar's stays where it is, for its restart.
+            message: message.filter(|_| self.spec.containers.iter().any(|it| it.name == spec.name)),
             archive: agent.clone().zip(archive),
         };
         let (folder, stand_ins) = match self.volumes.isolation() {

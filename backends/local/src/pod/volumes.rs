@@ -12,8 +12,7 @@ use crate::spec::{ContainerSpec, Volume};
 
 /// All but those of claims and host paths are the pod's own, and are removed on drop.
 pub(crate) struct Volumes {
-    /// The folder of each, and whether it is read-only.
-    volumes: BTreeMap<String, (PathBuf, bool)>,
+    volumes: BTreeMap<String, Folder>,
     own: Vec<PathBuf>,
     /// The objects that its volumes name.
     objects: BTreeMap<String, HostObject>,
@@ -21,6 +20,15 @@ pub(crate) struct Volumes {
     checkouts: Option<PathBuf>,
     pub(super) storage: Arc<TempStorage>,
 }
+
+struct Folder {
+    path: PathBuf,
+    is_read_only: bool,
+    /// That of the folders that are made within it.
+    mode: u32,
+}
+
+const HOST_PATH_MODE: u32 = 0o755;
 
 impl Volumes {
     pub(crate) fn new(
@@ -50,9 +58,12 @@ impl Volumes {
     }
 
     pub(super) fn create(&mut self, volume: &Volume) -> Result<(), Error> {
-        let folder = self.create_folder(volume)?;
-        let is_read_only = volume.config_map.is_some();
-        (self.volumes).insert(volume.name.clone(), (folder, is_read_only));
+        let folder = Folder {
+            path: self.create_folder(volume)?,
+            is_read_only: volume.config_map.is_some(),
+            mode: (volume.host_path.as_ref()).map_or(self.mode(), |_| HOST_PATH_MODE),
+        };
+        self.volumes.insert(volume.name.clone(), folder);
         Ok(())
     }
 
@@ -61,7 +72,7 @@ impl Volumes {
         if let Some(host_path) = &volume.host_path {
             let path = std::path::absolute(&host_path.path)?;
             if host_path.r#type.as_deref() == Some("DirectoryOrCreate") {
-                storage.node().create_folder(&path, 0o755)?;
+                storage.node().create_folder(&path, HOST_PATH_MODE)?;
             }
             return Ok(path);
         }
@@ -74,7 +85,7 @@ impl Volumes {
         let object = volume.object().map(find).transpose()?;
         let folder = match object.as_ref().zip(volume.object()) {
             Some((HostObject::Claim, name)) => self.parent(medium)?.join(name),
-            _ => self.new_own_path(medium)?,
+            _ => self.new_own_path(self.parent(medium)?),
         };
         match object.zip(volume.config_map.as_ref()) {
             Some((HostObject::ConfigMap(files), source)) => {
@@ -88,7 +99,8 @@ impl Volumes {
         Ok(folder)
     }
 
-    fn parent(&self, medium: Medium) -> Result<PathBuf, Error> {
+    /// The folder that holds what is mounted.
+    pub(super) fn parent(&self, medium: Medium) -> Result<PathBuf, Error> {
         let parent = self.storage.node().temp_folder(medium)?;
         // Without mounts, the path lands in shell scripts without quotes.
         let plain = |character: char| {
@@ -106,11 +118,11 @@ impl Volumes {
     }
 
     /// The path for a folder that goes with the pod. It is short, as that of a socket must be.
-    pub(super) fn new_own_path(&mut self, medium: Medium) -> Result<PathBuf, Error> {
+    pub(super) fn new_own_path(&mut self, parent: PathBuf) -> PathBuf {
         let name = format!("{:012x}", uuid::Uuid::new_v4().as_u128() >> 80);
-        let path = self.parent(medium)?.join(name);
+        let path = parent.join(name);
         self.own.push(path.clone());
-        Ok(path)
+        path
     }
 
     pub(super) fn mounts(
@@ -127,12 +139,12 @@ impl Volumes {
         let mut mounts = Vec::from_iter(shared);
         for mount in &container.volume_mounts {
             let missing = || Error::Failed(format!("there is no volume `{}`", mount.name));
-            let (folder, is_read_only) = self.volumes.get(&mount.name).ok_or_else(missing)?;
+            let folder = self.volumes.get(&mount.name).ok_or_else(missing)?;
             let sub_path = mount.sub_path.clone() + &environment.expand(&mount.sub_path_expr);
             mounts.push(Mount {
                 source: self.subfolder(folder, Path::new(&sub_path))?,
                 target: format!("/{}", mount.mount_path.trim_matches('/')),
-                read_only: mount.read_only || *is_read_only,
+                read_only: mount.read_only || folder.is_read_only,
             });
         }
         Ok(mounts)
@@ -140,16 +152,16 @@ impl Volumes {
 
     /// Makes the node's folder `path`, if that is within a volume.
     pub(super) fn create_within(&self, path: &Path) -> Result<(), Error> {
-        for (folder, _) in self.volumes.values() {
-            if let Ok(below) = path.strip_prefix(folder) {
+        for folder in self.volumes.values() {
+            if let Ok(below) = path.strip_prefix(&folder.path) {
                 self.subfolder(folder, below)?;
             }
         }
         Ok(())
     }
 
-    fn subfolder(&self, volume: &Path, below: &Path) -> Result<PathBuf, Error> {
-        subfolder(self.storage.node(), volume, below, self.mode())
+    fn subfolder(&self, volume: &Folder, below: &Path) -> Result<PathBuf, Error> {
+        subfolder(self.storage.node(), &volume.path, below, volume.mode)
     }
 }
 

@@ -7,13 +7,14 @@ use benchfold_events::{Cause, Container as ContainerStatus, Exit, ImageDigest, P
 
 use super::container::{Container, Health, Role};
 use super::sandbox::Sandbox;
-use super::{PodEvent, PodStatus};
+use super::{PodEvent, PodReport, PodStatus};
 use crate::executor::{Error, Signal};
 
 /// The exit code that a container runtime reports for a container that could not start.
 const START_ERROR_EXIT_CODE: i32 = 128;
 /// How long sidecars get to stop once the main containers have ended, unless the template sets it.
 const DEFAULT_GRACE_SECONDS: u32 = 2;
+const DISRUPTION_PAUSE: Duration = Duration::from_secs(5);
 
 pub(super) struct PodWorker {
     containers: Vec<Container>,
@@ -42,7 +43,7 @@ impl PodWorker {
         }
     }
 
-    pub(super) fn run(mut self, inbox: Receiver<PodEvent>, report: impl Fn(PodStatus)) {
+    pub(super) fn run(mut self, inbox: Receiver<PodEvent>, report: impl Fn(PodReport)) {
         if let Err(error) = self.sandbox.prepare() {
             self.fail_start(0, error);
         }
@@ -57,7 +58,7 @@ impl PodWorker {
                 break;
             }
             if !self.containers.iter().any(Container::is_starting) {
-                report(self.status());
+                report(PodReport::Status(self.status()));
             }
             let restarts = self.containers.iter().filter_map(|it| it.restart_at);
             let event = match restarts.chain(self.kill_at).min() {
@@ -69,12 +70,17 @@ impl PodWorker {
             };
             self.handle(event);
         }
+        if self.disruption.is_some() {
+            // Its repeat begins at once, and a node that is away would use up all of them.
+            inbox.recv_timeout(DISRUPTION_PAUSE).ok();
+        }
+        report(PodReport::CleaningUp);
         let last = self.status();
         self.containers
             .iter_mut()
             .for_each(Container::await_removal);
         drop((inbox, self));
-        report(last);
+        report(PodReport::Status(last));
     }
 
     /// `None` means that a timer has expired.

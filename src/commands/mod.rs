@@ -42,6 +42,7 @@ pub(crate) enum Command {
     /// Show the lasting changes in the history that need a person, and settle them
     Alerts(alerts::Args),
     /// Confirm a regression by measuring again, and find its commit
+    #[command(mut_arg("backend", |it| it.default_value("local").help("Where to run it")))]
     Bisect(Box<With<bisect::Args, BackendFlag>>),
     /// Print a Run's results as text, HTML, Markdown, CSV, JUnit or JSON
     Report(report::Args),

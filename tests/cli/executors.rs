@@ -114,6 +114,7 @@ on_both![
     a_gate_between_two_images_records_their_digests,
     entry_points_and_users_are_those_of_kubernetes,
     limits_hold,
+    what_a_container_cannot_honour_is_refused_or_noted,
     the_engines_own_time_is_no_part_of_a_step,
     an_image_is_pulled_once_and_one_that_is_missing_fails_at_once,
     replicas_listen_on_one_port_and_mounts_are_real,
@@ -202,6 +203,33 @@ fn limits_hold(engine: &str) {
         samples(&run, "process_throttled")[0][0].as_f64() > Some(0.1),
         "{run:#}"
     );
+}
+
+fn what_a_container_cannot_honour_is_refused_or_noted(engine: &str) {
+    let resources = |kind: &str, cpu| json!({"resources": {kind: {"cpu": cpu}}});
+    for (fields, code, said) in [
+        (json!({"image": ""}), 2, "image"),
+        (
+            resources("limits", "1 core"),
+            2,
+            "limits.cpu: `1 core` is no quantity",
+        ),
+        (
+            resources("requests", "{{ n }}"),
+            2,
+            "differ only in what a local run ignores",
+        ),
+        (
+            resources("requests", "1"),
+            0,
+            "note: ignored: resources.requests\n",
+        ),
+    ] {
+        let (program, step) = (program(engine), step("load", with(script("true"), fields)));
+        program.write(json!({"steps": [step], "matrix": [{"name": "n", "values": ["1", "2"]}]}));
+        let output = program.command(&["run", "test.json"]).output();
+        Ran::from(output.unwrap()).exits(code).says(said);
+    }
 }
 
 fn an_image_is_pulled_once_and_one_that_is_missing_fails_at_once(engine: &str) {

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154 # the scripts that source this set $dir
+# shellcheck shell=bash disable=SC2153,SC2154 # the scripts that source this set $dir, $TOOLS and $SERVERS
 # What the harnesses share: fetching servers, starting them, and keeping them off the host.
 
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::Suite;
 
 /// A wait fails after this long. No test asks for speed.
-const PATIENCE: Duration = Duration::from_secs(180);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(180);
 
 pub(crate) struct Case<'a> {
     suite: &'a Suite,
@@ -46,7 +46,7 @@ pub(crate) fn pod(name: &str, spec: Value) -> Value {
 
 #[track_caller]
 pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_TIMEOUT;
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(50));

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
-use crate::case::{Case, Running, wait_until, with};
+use crate::case::{Case, Running, pod, wait_until, with};
 
 /// A step that leaves a background job, an orphan and a daemon that ignores SIGTERM. The number of
 /// seconds that they sleep tells them from all other processes.
@@ -48,11 +48,12 @@ impl Litter {
     }
 }
 
-/// Asks the node, through a step that mounts nothing.
+/// Asks the node, through a step that mounts nothing. Only a process sees the node's files; the
+/// volumes of containers are looked for in `TMPDIR`.
 fn exists(case: &Case, path: &str) -> bool {
     let script = format!("test ! -e {path} || echo there");
     let spec = json!({"containers": [case.container("main", &script)]});
-    let run = case.run(json!({"steps": [crate::case::pod("look", spec)]}), 0);
+    let run = case.run(json!({"steps": [pod("look", spec)]}), 0);
     case.printed(&run).contains("there")
 }
 

@@ -390,3 +390,14 @@ fn what_was_measured_is_reported_though_the_log_fails() {
     );
     assert!(sandbox.text("report.md").contains("| qps |"));
 }
+
+#[test]
+fn a_command_whose_supervisor_is_killed_ends_and_fails_its_step() {
+    let sandbox = Sandbox::new();
+    let step = step("load", "echo $PPID >pid; mv pid supervisor; sleep 600");
+    let running = sandbox.start(json!({"steps": [step]}));
+    running.wait_for("supervisor");
+    let supervisor = Pid::from_raw(sandbox.text("supervisor").trim().parse().unwrap()).unwrap();
+    kill_process(supervisor, Signal::KILL).unwrap();
+    running.ends_cleanly(3).says("exited with code 137");
+}

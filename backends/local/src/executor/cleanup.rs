@@ -14,7 +14,8 @@ use std::process::{Child, Stdio};
 use benchfold_agent::force_remove;
 use benchfold_agent::supervisor::{Request, send};
 
-use super::supervisor::{Supervisor, greet};
+use super::Supervisor;
+use super::session::greet;
 
 const PREFIX: &str = "benchfold-";
 /// Locked while the folder is in use. A folder without this file is never removed as abandoned.

@@ -5,6 +5,7 @@ mod container;
 mod files;
 mod host;
 mod reports;
+mod session;
 mod supervisor;
 
 use std::collections::BTreeMap;

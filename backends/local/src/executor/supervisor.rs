@@ -1,31 +1,23 @@
-//! The backend's side of a supervisor: starts it, signals its command and waits for it.
+//! Starts, stops and probes a container through the agent's supervisor.
 
-use std::io::{self, Read, Write};
-use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
 use std::time::{Duration, SystemTime};
+use std::{io, thread};
 
-use benchfold_agent::supervisor::{
-    Answer, CommandSpec, Control, Greeting, Place, Report, Request, SUPERVISE, send,
-};
-use benchfold_output::Stream;
-use rustix::process::{Pid, kill_process_group};
+use benchfold_agent::supervisor::{Answer, CommandSpec, Control, Place, Request, SUPERVISE, send};
 
-use super::{Container, Error, Exit, Facts, Output, Probe, Process, Signal, reports};
+use super::session::Session;
+use super::{Container, Error, Exit, Facts, Output, Probe, Process, Signal};
 use crate::AGENT;
 
 /// A supervisor beyond a network kills its command after this long without a heartbeat.
 const LEASE: Duration = Duration::from_secs(10);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
-/// How long to read output after a supervisor has failed. Something else then keeps the pipes open.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// Timeouts and common starts compare the node's times with ours.
 const MAX_CLOCK_SKEW: Duration = Duration::from_secs(2);
 const SIGKILL_EXIT_CODE: i32 = 137;
@@ -41,29 +33,6 @@ pub struct Supervisor {
     place: Option<Place>,
     lease: Option<Duration>,
     scratch: Vec<PathBuf>,
-}
-
-enum Event {
-    Reported(Report),
-    /// A stream has been read. It holds what the relay wrote there.
-    Closed(Stream, Vec<u8>),
-    Exited(io::Result<ExitStatus>),
-}
-
-/// A supervisor that runs.
-struct Session {
-    input: Arc<UnixStream>,
-    events: Receiver<Event>,
-    program: String,
-    is_child: bool,
-    /// The command's process group, if that is on this host.
-    group: Option<Pid>,
-    /// Each stream ends with the answer, and only with both is the output whole.
-    first_answer: Option<Answer>,
-    answer: Option<Answer>,
-    open_streams: u8,
-    noise: Vec<u8>,
-    status: Option<io::Result<ExitStatus>>,
 }
 
 struct Supervised {
@@ -116,7 +85,7 @@ impl Supervisor {
         );
         let request = Request::Run(self.spec(container, argv));
         let mut session = self.open(&request, output)?;
-        let Some(started) = session.wait(true) else {
+        let Some(started) = session.wait_for_start() else {
             return Err(match session.finish() {
                 Ok(Answer::NotStarted(cause)) => Error::Failed(cause),
                 Ok(answer) => unexpected(&answer),
@@ -196,34 +165,12 @@ impl Supervisor {
     }
 
     fn open(self, request: &Request, output: Output) -> Result<Session, Error> {
-        let is_child = self.place.is_none();
-        let program = match is_child {
-            true => "the supervisor".to_owned(),
-            false => self.command.get_program().display().to_string(),
-        };
-        let (mut child, input) = (self.spawn(Stdio::piped))
-            .map_err(|error| Error::Failed(format!("cannot start {program}: {error}")))?;
-        let marker = format!("\x1e{}", uuid::Uuid::new_v4().simple());
-        let (sender, events) = mpsc::channel();
-        if let Some((stdout, stderr)) = child.stdout.take().zip(child.stderr.take()) {
-            read(stdout, Stream::Stdout, &marker, output.stdout, &sender);
-            read(stderr, Stream::Stderr, &marker, output.stderr, &sender);
-        }
-        thread::spawn(move || sender.send(Event::Exited(child.wait())));
-        // If it has failed already, its standard error says why.
-        greet(&input, marker, request).ok();
-        Ok(Session {
-            input: Arc::new(input),
-            events,
-            program,
-            is_child,
-            group: None,
-            first_answer: None,
-            answer: None,
-            open_streams: 2,
-            noise: Vec::new(),
-            status: None,
-        })
+        let relay = (self.place).map(|_| self.command.get_program().display().to_string());
+        let (child, input) = self.spawn(Stdio::piped).map_err(|error| {
+            let program = relay.as_deref().unwrap_or("a supervisor");
+            Error::Failed(format!("cannot start {program}: {error}"))
+        })?;
+        Ok(Session::open(child, input, relay, request, output))
     }
 }
 
@@ -237,14 +184,6 @@ pub(super) fn own_agent() -> io::Result<[String; 2]> {
     Ok([program, AGENT.to_owned()])
 }
 
-pub(super) fn greet(input: &UnixStream, marker: String, request: &Request) -> io::Result<()> {
-    let greeting = Greeting {
-        version: env!("CARGO_PKG_VERSION").to_owned(),
-        marker,
-    };
-    send(input, "", &greeting).and_then(|()| send(input, "", request))
-}
-
 /// The other side may not know of a lost connection yet, and its command must not overlap the next.
 fn outlast(lease: Option<Duration>) {
     lease.inspect(|lease| thread::sleep(*lease + HEARTBEAT_INTERVAL));
@@ -252,91 +191,6 @@ fn outlast(lease: Option<Duration>) {
 
 fn unexpected(answer: &Answer) -> Error {
     Error::Failed(format!("the supervisor answered {answer:?}"))
-}
-
-fn read(
-    pipe: impl Read + Send + 'static,
-    stream: Stream,
-    marker: &str,
-    output: Box<dyn Write + Send>,
-    events: &Sender<Event>,
-) {
-    let (marker, events, mut pipe) = (marker.to_owned(), events.clone(), pipe);
-    thread::spawn(move || {
-        let on_report = |report| drop(events.send(Event::Reported(report)));
-        let noise = reports::split(&mut pipe, marker.as_bytes(), output, on_report);
-        events.send(Event::Closed(stream, noise)).ok();
-        // A relay that could not write its last words might not clean up.
-        io::copy(&mut pipe, &mut io::sink()).ok();
-    });
-}
-
-impl Session {
-    /// Waits until both streams are read. With `until_start`, it returns the command's start sooner.
-    fn wait(&mut self, until_start: bool) -> Option<SystemTime> {
-        while self.open_streams > 0 {
-            if let Some(Report::Started(at, group)) = self.next().ok()? {
-                self.group = Pid::from_raw(group).filter(|_| self.is_child);
-                if until_start {
-                    return Some(at);
-                }
-            }
-        }
-        None
-    }
-
-    fn has_failed(&self) -> bool {
-        (self.status.as_ref()).is_some_and(|it| !it.as_ref().is_ok_and(ExitStatus::success))
-    }
-
-    /// Takes in one event, and returns it if it is a report before the last.
-    fn next(&mut self) -> Result<Option<Report>, mpsc::RecvTimeoutError> {
-        if let Some(group) = self.group.filter(|_| self.has_failed()) {
-            // Someone has killed the supervisor.
-            kill_process_group(group, rustix::process::Signal::KILL).ok();
-        }
-        let limit = if self.has_failed() {
-            DRAIN_TIMEOUT
-        } else {
-            Duration::MAX
-        };
-        match self.events.recv_timeout(limit) {
-            Ok(Event::Reported(Report::Done(answer))) => {
-                self.answer = self.first_answer.replace(answer)
-            }
-            Ok(Event::Reported(report)) => return Ok(Some(report)),
-            Ok(Event::Closed(stream, noise)) => {
-                self.open_streams -= 1;
-                if stream == Stream::Stderr {
-                    self.noise = noise;
-                }
-            }
-            Ok(Event::Exited(status)) => self.status = Some(status),
-            Err(error) => {
-                self.open_streams = 0;
-                return Err(error);
-            }
-        }
-        Ok(None)
-    }
-
-    /// Lets the supervisor and its relay end. Returns the answer, or why there is none.
-    fn finish(&mut self) -> Result<Answer, String> {
-        self.wait(false);
-        self.input.shutdown(Shutdown::Write).ok();
-        while self.status.is_none() && self.next().is_ok() {}
-        self.answer.clone().ok_or_else(|| {
-            let status = match &self.status {
-                Some(Ok(status)) => status.to_string(),
-                _ => "no status".to_owned(),
-            };
-            let said = String::from_utf8_lossy(&self.noise);
-            match Vec::from_iter(said.split_whitespace()).join(" ") {
-                said if said.is_empty() => format!("{} ended with {status}", self.program),
-                said => format!("{} ended with {status}: {said}", self.program),
-            }
-        })
-    }
 }
 
 impl Process for Supervised {
@@ -355,11 +209,10 @@ impl Process for Supervised {
 
     fn wait(&self) -> Result<Exit, Error> {
         let mut session = self.session.lock().unwrap_or_else(PoisonError::into_inner);
-        session.wait(false);
-        match session.answer.clone().map_or_else(|| session.finish(), Ok) {
+        match session.wait_for_answer() {
             Ok(Answer::Exited(exit)) => Ok(exit),
             Ok(answer) => Err(unexpected(&answer)),
-            Err(_) if session.is_child => Ok(Exit {
+            Err(_) if session.relay.is_none() => Ok(Exit {
                 code: SIGKILL_EXIT_CODE,
                 duration: self.started.elapsed().unwrap_or_default(),
                 out_of_memory: false,

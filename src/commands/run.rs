@@ -151,9 +151,9 @@ impl Args {
             ));
         }
         // The variable may be set for other commands, so in a cluster it is ignored.
-        let store = match !target.is_cluster() {
-            true => store_or_variable(self.store.as_deref())?,
-            false => None,
+        let store = match target.is_cluster() {
+            true => None,
+            false => store_or_variable(self.store.as_deref())?,
         };
         // Only `against` decides whether a spec is valid. The rest is added once it has been read.
         let against = |spec: &Value| History {

@@ -76,16 +76,14 @@ fn agent() -> Result<PathBuf> {
     let given = env::var_os(AGENT_VARIABLE).filter(|it| !it.is_empty());
     let path =
         (given.map(PathBuf::from)).or_else(|| beside().filter(|_| cfg!(target_os = "linux")));
-    match path {
-        Some(path) if path.is_file() => Ok(path),
-        path => Err(Failure::failed(format!(
-            "containers need the Linux build of {name}, and {}; `cargo build` and `cargo install` \
-             make it beside benchfold, and {AGENT_VARIABLE} names another",
-            path.map_or("this is not Linux".to_owned(), |it| format!(
-                "there is no {}",
-                it.display()
-            )),
-            name = AgentTask::NAME,
-        ))),
-    }
+    let cause = match path {
+        Some(path) if path.is_file() => return Ok(path),
+        Some(path) => format!("there is no {}", path.display()),
+        None => "this is not Linux".to_owned(),
+    };
+    Err(Failure::failed(format!(
+        "containers need the Linux build of {}, and {cause}; `cargo build` and `cargo install` \
+         make it beside benchfold, and {AGENT_VARIABLE} names another",
+        AgentTask::NAME,
+    )))
 }

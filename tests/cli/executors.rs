@@ -1,8 +1,5 @@
 //! The executors that are built in. `tests/run executors` gives these tests their engines.
 
-#[path = "../support/executor.rs"]
-mod program;
-
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -11,9 +8,9 @@ use std::process::{Command, Stdio};
 use benchfold::conformance::Suite;
 use serde_json::{Value, json};
 
+use super::program::{IMAGE, Program, json_of, samples};
 use super::run::{wait_until, with};
 use super::{Ran, Sandbox};
-use program::{IMAGE, Program, json_of, samples};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_benchfold");
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");

@@ -22,10 +22,14 @@ mod history;
 mod import;
 mod interface;
 mod layout;
+#[path = "../support/log.rs"]
+mod log;
 #[path = "../../benches/performance/model.rs"]
 mod model;
 mod parse;
 mod plan;
+#[path = "../support/executor.rs"]
+mod program;
 mod recordings;
 mod reference;
 mod releases;

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use benchfold_core::{
-    Checkpoint, Log, LogError, Position, Replay, Retention, Runner, Scan, records,
-};
+use benchfold_core::{Checkpoint, Log, LogError, Replay, Retention, Runner, records};
 use benchfold_log::{MemoryLog, SledLog};
 use benchfold_machine::Controller;
 use serde_json::Value;
@@ -96,17 +94,7 @@ fn a_trimmed_log_is_explained_exported_and_imported() {
 struct Hoard(MemoryLog, Vec<Vec<Vec<u8>>>);
 
 impl Log for Hoard {
-    fn end(&self) -> Position {
-        self.0.end()
-    }
-
-    fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
-        self.0.append(records)
-    }
-
-    fn scan(&self, from: Position) -> Scan<'_> {
-        self.0.scan(from)
-    }
+    crate::log::forward_required_methods!();
 
     fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), LogError> {
         self.1.push(checkpoint.recap.to_vec()?);

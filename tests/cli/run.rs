@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::program::samples;
 use super::{Ran, Sandbox};
 
 /// A step whose one container runs `script`.
@@ -61,13 +62,6 @@ impl Sandbox {
     pub(crate) fn text(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
-}
-
-/// The samples of `metric`, for each build and cell.
-fn samples(run: &Value, metric: &str) -> Value {
-    let results = run["status"]["results"].as_array().unwrap().iter();
-    let wanted = results.filter(|result| result["metric"] == metric);
-    wanted.map(|result| result["samples"].clone()).collect()
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use benchfold_core::{
-    Checkpoint, Entry, Importer, Log, LogError, Position, Reader, Record, Retention, Scan, records,
+    Checkpoint, Entry, Importer, Log, LogError, Position, Reader, Record, Retention, records,
 };
 use benchfold_events::Kind;
 use benchfold_files::Header;
@@ -23,17 +23,7 @@ const ROUNDS: usize = 4;
 struct Untrimmed(SledLog);
 
 impl Log for Untrimmed {
-    fn end(&self) -> Position {
-        self.0.end()
-    }
-
-    fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
-        self.0.append(records)
-    }
-
-    fn scan(&self, from: Position) -> Scan<'_> {
-        self.0.scan(from)
-    }
+    crate::log::forward_required_methods!();
 
     fn checkpoint(&mut self, checkpoint: &Checkpoint) -> Result<(), LogError> {
         self.0.checkpoint(checkpoint)
@@ -343,17 +333,7 @@ fn an_import_and_the_copy_of_a_file_get_checkpoints_that_hold() {
 struct Slow(LogView, Mutex<mpsc::Receiver<()>>);
 
 impl Log for Slow {
-    fn end(&self) -> Position {
-        self.0.end()
-    }
-
-    fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
-        self.0.append(records)
-    }
-
-    fn scan(&self, from: Position) -> Scan<'_> {
-        self.0.scan(from)
-    }
+    crate::log::forward_required_methods!();
 
     fn checkpoints(&self) -> Result<Vec<Position>, LogError> {
         self.0.checkpoints()

@@ -25,6 +25,7 @@ mod tests;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::ExitCode;
 use std::thread::sleep;
@@ -108,11 +109,18 @@ fn send(config: &Config, files: &[u8], report: &Report) -> io::Result<()> {
         std::fs::write(path, &report).ok();
     }
     let mut stdout = io::stdout().lock();
-    // The command shared this pipe, and Node.js for one leaves it non-blocking.
-    fcntl_setfl(&stdout, fcntl_getfl(&stdout)? - OFlags::NONBLOCK)?;
+    set_blocking(&stdout)?;
     let frames = frame::encode(config.owner, FrameKind::Files, files) + &report;
     // Each line is written by itself, so that no other writer can break into it.
     (frames.split_inclusive('\n')).try_for_each(|line| stdout.write_all(line.as_bytes()))
+}
+
+/// The command shared this pipe, and Node.js for one leaves it non-blocking.
+fn set_blocking(stream: impl AsFd) -> io::Result<()> {
+    Ok(fcntl_setfl(
+        &stream,
+        fcntl_getfl(&stream)? - OFlags::NONBLOCK,
+    )?)
 }
 
 /// Some versions of containerd drop the output that they have not read when a container ends. Their

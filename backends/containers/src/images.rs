@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::{Arc, Mutex};
 
+use benchfold_events::ImageDigest;
 use benchfold_local::executor::{Container, Error, Executor, Host, Image, Output, PullPolicy};
 use serde::Deserialize;
 
@@ -62,13 +63,10 @@ impl Images {
         };
         let found = found.map_err(|it| Error::Image(image.name.clone(), it.to_string()))?;
         // The Run's later pods give it this name.
-        let digest = found.digest(&image.name);
-        let pinned = format!(
-            "{}@{}",
-            image.name,
-            digest.rsplit('@').next().unwrap_or_default()
-        );
-        lock(&self.known).insert(pinned, Arc::new(Mutex::new(Some(found.clone()))));
+        if let Some(pin) = ImageDigest::of(&image.name, &found.digest(&image.name)) {
+            let entry = Arc::new(Mutex::new(Some(found.clone())));
+            lock(&self.known).insert(format!("{}@{}", pin.image, pin.digest), entry);
+        }
         Ok(entry.insert(found).clone())
     }
 
@@ -108,10 +106,9 @@ impl Resolved {
         let own = || format!("sha256:{}", self.id.trim_start_matches("sha256:"));
         let digests = self.repo_digests.iter().flatten();
         // It may have been pushed to other repositories than that of `name`.
-        let path = name.rsplit('/').next().unwrap_or_default();
-        let start = name.len() - path.len() + path.find([':', '@']).unwrap_or(path.len());
-        let repository = format!("{}@", &name[..start]);
-        let nearest = digests.min_by_key(|it| (!it.contains(&repository), *it));
+        let tag = name.split('@').next().unwrap_or_default();
+        let is_named = |id: &str| ImageDigest::of(tag, id).is_some_and(|it| it.pullable);
+        let nearest = digests.min_by_key(|it| (!is_named(it), *it));
         nearest.cloned().unwrap_or_else(own)
     }
 

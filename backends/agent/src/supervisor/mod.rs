@@ -17,7 +17,6 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::SystemTime;
 use std::{iter, thread};
 
-use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::host::Facts;
@@ -75,8 +74,7 @@ pub(crate) fn supervise() -> io::Result<()> {
 
 /// Writes past Rust's buffers, as a report in two pieces could have output in its middle.
 fn tell(stream: BorrowedFd, marker: &str, report: &Report) -> io::Result<()> {
-    // The command shared this pipe, and Node.js for one leaves it non-blocking.
-    fcntl_setfl(stream, fcntl_getfl(stream)? - OFlags::NONBLOCK)?;
+    crate::set_blocking(stream)?;
     send(File::from(stream.try_clone_to_owned()?), marker, report)
 }
 

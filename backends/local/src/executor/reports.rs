@@ -1,6 +1,6 @@
 //! Takes a supervisor's reports out of a stream that also has its command's output.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read, Write};
 
 use benchfold_agent::supervisor::Report;
 use memchr::{memchr, memmem};
@@ -39,8 +39,7 @@ pub(super) fn split(
             let Some(end) = found.and_then(|_| memchr(b'\n', &pending)) else {
                 break;
             };
-            let report: io::Result<Report> =
-                serde_json::from_slice(&pending[marker.len()..end]).map_err(Into::into);
+            let report = serde_json::from_slice(&pending[marker.len()..end]);
             let is_last = matches!(report, Ok(Report::Done(_)) | Err(_));
             report.into_iter().for_each(&mut on_report);
             if is_last {
@@ -69,7 +68,7 @@ mod tests {
     struct Trickle<'a>(&'a [u8], usize);
 
     impl Read for Trickle<'_> {
-        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
             self.0.read(&mut buffer[..self.1])
         }
     }

@@ -28,7 +28,7 @@ enum Event {
 pub(super) struct Session {
     pub(super) input: Arc<UnixStream>,
     /// The program between us and the supervisor, unless that is our own child.
-    pub(super) relay: Option<String>,
+    relay: Option<String>,
     events: Receiver<Event>,
     /// The command's start, and its process group.
     started: Option<(SystemTime, i32)>,

@@ -29,16 +29,14 @@ const SIGKILL_EXIT_CODE: i32 = 137;
 /// input, so no command line or shell sees it.
 pub struct Supervisor {
     command: Command,
-    /// `None` if it is our own child.
-    place: Option<Place>,
-    lease: Option<Duration>,
+    place: Place,
     scratch: Vec<PathBuf>,
 }
 
 struct Supervised {
     input: Arc<UnixStream>,
     started: SystemTime,
-    lease: Option<Duration>,
+    place: Place,
     session: Mutex<Session>,
 }
 
@@ -48,8 +46,7 @@ impl Supervisor {
     pub fn in_container(command: Command) -> Self {
         Self {
             command,
-            place: Some(Place::Container),
-            lease: None,
+            place: Place::Container,
             scratch: Vec::new(),
         }
     }
@@ -58,8 +55,7 @@ impl Supervisor {
     /// three standard streams. If the connection fails, even silently, the container is killed.
     pub fn remote(command: Command) -> Self {
         Self {
-            place: Some(Place::Remote),
-            lease: Some(LEASE),
+            place: Place::Remote,
             ..Self::in_container(command)
         }
     }
@@ -70,7 +66,7 @@ impl Supervisor {
         let mut command = Command::new(program);
         command.arg0("benchfold").args([&agent, SUPERVISE]);
         Ok(Self {
-            place: None,
+            place: Place::Host,
             scratch,
             ..Self::in_container(command)
         })
@@ -79,25 +75,22 @@ impl Supervisor {
     /// Does [`Executor::start`](super::Executor::start), with the container's `command`, `args`,
     /// `env` and `working_dir`. The rest is for the supervisor's own command to honour.
     pub fn start(self, container: &Container, output: Output) -> Result<Box<dyn Process>, Error> {
-        let (argv, lease) = (
-            [&container.command[..], &container.args].concat(),
-            self.lease,
-        );
-        let request = Request::Run(self.spec(container, argv));
+        let argv = [&container.command[..], &container.args].concat();
+        let (request, place) = (Request::Run(self.spec(container, argv)), self.place);
         let mut session = self.open(&request, output)?;
         let Some(started) = session.wait_for_start() else {
             return Err(match session.finish() {
                 Ok(Answer::NotStarted(cause)) => Error::Failed(cause),
                 Ok(answer) => unexpected(&answer),
-                Err(cause) if lease.is_some() => {
-                    outlast(lease);
+                Err(cause) if place == Place::Remote => {
+                    outlast_lease();
                     Error::Disrupted(cause)
                 }
                 Err(cause) => Error::Failed(cause),
             });
         };
         let input = Arc::clone(&session.input);
-        if lease.is_some() {
+        if place == Place::Remote {
             let input = Arc::clone(&input);
             thread::spawn(move || {
                 while send(&*input, "", &Control::Heartbeat).is_ok() {
@@ -108,7 +101,7 @@ impl Supervisor {
         Ok(Box::new(Supervised {
             input,
             started,
-            lease,
+            place,
             session: Mutex::new(session),
         }))
     }
@@ -145,9 +138,9 @@ impl Supervisor {
             argv,
             env: container.env.clone(),
             working_dir: container.working_dir.clone(),
-            place: self.place.unwrap_or(Place::Host),
+            place: self.place,
             scratch: self.scratch.clone(),
-            lease: self.lease,
+            lease: (self.place == Place::Remote).then_some(LEASE),
         }
     }
 
@@ -165,7 +158,8 @@ impl Supervisor {
     }
 
     fn open(self, request: &Request, output: Output) -> Result<Session, Error> {
-        let relay = (self.place).map(|_| self.command.get_program().display().to_string());
+        let relay =
+            (self.place != Place::Host).then(|| self.command.get_program().display().to_string());
         let (child, input) = self.spawn(Stdio::piped).map_err(|error| {
             let program = relay.as_deref().unwrap_or("a supervisor");
             Error::Failed(format!("cannot start {program}: {error}"))
@@ -185,8 +179,8 @@ pub(super) fn own_agent() -> io::Result<[String; 2]> {
 }
 
 /// The other side may not know of a lost connection yet, and its command must not overlap the next.
-fn outlast(lease: Option<Duration>) {
-    lease.inspect(|lease| thread::sleep(*lease + HEARTBEAT_INTERVAL));
+fn outlast_lease() {
+    thread::sleep(LEASE + HEARTBEAT_INTERVAL);
 }
 
 fn unexpected(answer: &Answer) -> Error {
@@ -212,7 +206,7 @@ impl Process for Supervised {
         match session.wait_for_answer() {
             Ok(Answer::Exited(exit)) => Ok(exit),
             Ok(answer) => Err(unexpected(&answer)),
-            Err(_) if session.relay.is_none() => Ok(Exit {
+            Err(_) if self.place == Place::Host => Ok(Exit {
                 code: SIGKILL_EXIT_CODE,
                 duration: self.started.elapsed().unwrap_or_default(),
                 out_of_memory: false,
@@ -223,8 +217,8 @@ impl Process for Supervised {
 
     fn remove(&self) {
         let mut session = self.session.lock().unwrap_or_else(PoisonError::into_inner);
-        if session.finish().is_err() {
-            outlast(self.lease);
+        if session.finish().is_err() && self.place == Place::Remote {
+            outlast_lease();
         }
     }
 }

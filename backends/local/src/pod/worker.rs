@@ -94,8 +94,11 @@ impl PodWorker {
             }
             Some(PodEvent::Prepared(Ok(prepared))) => self.sandbox.take_over(prepared),
             Some(PodEvent::Prepared(Err(error))) => {
-                let lacks_image = |it: &Container| matches!(&error, Error::Image(name, _) if it.spec.image.as_ref() == Some(name));
-                let index = self.containers.iter().position(lacks_image);
+                let mut images = self.containers.iter().map(|it| it.spec.image.as_ref());
+                let index = match &error {
+                    Error::Image(name, _) => images.position(|it| it == Some(name)),
+                    _ => None,
+                };
                 self.fail_start(index.unwrap_or_default(), error);
             }
             Some(PodEvent::Started(index, process)) => {

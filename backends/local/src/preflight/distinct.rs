@@ -56,14 +56,11 @@ fn build_selects_program(step: &Step, isolation: Isolation) -> bool {
     let template = without_nulls(&step.template);
     let containers = template["spec"]["containers"].as_array();
     let containers = containers.into_iter().flatten();
-    let count = if isolation == Isolation::Containers {
-        3
-    } else {
-        2
-    };
     let fields = containers.flat_map(|it| {
-        let all = [&it["command"][0], &it["workingDir"], &it["image"]];
-        all.into_iter().take(count)
+        let image = (isolation == Isolation::Containers).then_some(&it["image"]);
+        [&it["command"][0], &it["workingDir"]]
+            .into_iter()
+            .chain(image)
     });
     TemplateUsage::of(fields).get("build").is_some()
 }

@@ -49,20 +49,17 @@ impl Checker<'_> {
 
     /// Notes a field that a process ignores, or those of its parts that a container ignores too.
     fn note(&mut self, field: &str, value: &Value) {
-        let honoured: &[&str] = match field {
-            _ if self.isolation == Isolation::Processes => &[],
-            "image" | "imagePullPolicy" => return,
-            "resources" => &["limits"],
-            "resources.limits" => &["cpu", "memory"],
-            "securityContext" => &["runAsUser", "runAsGroup"],
-            _ => &[],
-        };
-        if honoured.is_empty() {
-            self.ignored.insert(field.to_owned());
-            return;
-        }
-        for part in field_names(value).filter(|it| *it == "limits" || !honoured.contains(it)) {
-            self.note(&format!("{field}.{part}"), &value[part]);
+        let is_container = self.isolation == Isolation::Containers;
+        match field {
+            "image" | "imagePullPolicy" if is_container => {}
+            "resources.limits.cpu" | "resources.limits.memory" => {}
+            "securityContext.runAsUser" | "securityContext.runAsGroup" => {}
+            "resources" | "resources.limits" | "securityContext" if is_container => {
+                for part in field_names(value) {
+                    self.note(&format!("{field}.{part}"), &value[part]);
+                }
+            }
+            _ => _ = self.ignored.insert(field.to_owned()),
         }
     }
 

@@ -1,8 +1,11 @@
 //! What the index does when its log is trimmed. `tests/cli/segments.rs` checks what it shows.
 
+#[path = "../../../../tests/support/log.rs"]
+mod log;
+
 use std::sync::Mutex;
 
-use benchfold_core::{Checkpoint, Entry, Retention, Scan, Time};
+use benchfold_core::{Checkpoint, Entry, Retention, Time};
 use benchfold_files::Record;
 use benchfold_log::MemoryLog;
 
@@ -12,17 +15,7 @@ use super::*;
 struct Overtaken(MemoryLog, Mutex<mpsc::Receiver<()>>);
 
 impl Log for Overtaken {
-    fn end(&self) -> Position {
-        self.0.end()
-    }
-
-    fn append(&mut self, records: &[Vec<u8>]) -> Result<(), LogError> {
-        self.0.append(records)
-    }
-
-    fn scan(&self, from: Position) -> Scan<'_> {
-        self.0.scan(from)
-    }
+    log::forward_required_methods!();
 
     fn checkpoints(&self) -> Result<Vec<Position>, LogError> {
         self.0.checkpoints()

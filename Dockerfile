@@ -1,4 +1,4 @@
-FROM rust:1.95-bookworm AS build
+FROM docker.io/library/rust:1.95-bookworm AS build
 # What `benchfold manifests` names by default.
 ARG BENCHFOLD_IMAGE
 WORKDIR /source

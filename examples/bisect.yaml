@@ -1,4 +1,6 @@
-# Finds the commit that made a C program slower. In its repository:
+# Finds the commit that made a C program slower.
+#
+# In its repository:
 #
 #   benchfold bisect bisect.yaml --good v1.0 --bad main
 apiVersion: benchfold.dev/v1alpha1

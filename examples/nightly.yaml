@@ -1,4 +1,4 @@
-# Every night, and whenever CI names a new image, compares that image with the one before:
+# Compares each new image with the one before, every night and whenever CI names one.
 #   kubectl create configmap builds --from-literal=image=redis:7.4 --dry-run=client -o yaml | kubectl apply -f -
 apiVersion: benchfold.dev/v1alpha1
 kind: Scenario

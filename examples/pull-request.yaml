@@ -1,4 +1,6 @@
-# Does this pull request make the server slower? Each CI job runs:
+# Does this pull request make the server slower?
+#
+# Each CI job runs:
 #
 #   benchfold run examples/pull-request.yaml --backend kubernetes --replace \
 #     --build base.image=redis:7.2 --build head.image=redis:7.4

@@ -16,10 +16,10 @@ const SOURCE_BRANCH_VARIABLES: &str = "GITHUB_HEAD_REF CI_MERGE_REQUEST_SOURCE_B
     CHANGE_BRANCH SYSTEM_PULLREQUEST_SOURCEBRANCH";
 const BRANCH_VARIABLES: &str = "GITHUB_REF_NAME GITHUB_REF CI_COMMIT_REF_NAME CI_COMMIT_BRANCH \
     BUILDKITE_BRANCH CIRCLE_BRANCH BRANCH_NAME BUILD_SOURCEBRANCH BITBUCKET_BRANCH GIT_BRANCH";
-/// Only a pull request has one of these. CircleCI tells no target.
+/// Only a pull request has one of these.
 const TARGET_BRANCH_VARIABLES: &str = "GITHUB_BASE_REF CI_MERGE_REQUEST_TARGET_BRANCH_NAME \
     CHANGE_TARGET SYSTEM_PULLREQUEST_TARGETBRANCH BUILDKITE_PULL_REQUEST_BASE_BRANCH \
-    BITBUCKET_PR_DESTINATION_BRANCH CIRCLE_PR_NUMBER";
+    BITBUCKET_PR_DESTINATION_BRANCH";
 /// Each is a pull request's number, or has it as in `refs/pull/7/merge`.
 const PULL_REQUEST_VARIABLES: &str = "GITHUB_REF CI_MERGE_REQUEST_IID CHANGE_ID BUILDKITE_PULL_REQUEST \
     CIRCLE_PR_NUMBER SYSTEM_PULLREQUEST_PULLREQUESTID BITBUCKET_PR_ID";
@@ -69,6 +69,24 @@ pub(crate) fn branch() -> Option<String> {
     branch_of_job(head.as_deref()).or(head.map(|head| branch_of(&head, &head)))
 }
 
+/// The branch that `origin` checks out by default, or else the usual one that the checkout has.
+pub(crate) fn default_branch() -> String {
+    let target = |name| git(&["symbolic-ref", "--quiet", "--short", name], "");
+    let usual = || {
+        let known = hashes(Scope::MAIN_BRANCHES);
+        known.first().map(|it| it.0.to_owned())
+    };
+    (target("refs/remotes/origin/HEAD").map(short))
+        .or_else(usual)
+        .or_else(|| target("HEAD"))
+        .unwrap_or("main".to_owned())
+}
+
+/// The branch that the CI job's pull request is to be merged into.
+pub(crate) fn target_branch() -> Option<String> {
+    variable(TARGET_BRANCH_VARIABLES).map(short)
+}
+
 /// The number of the CI job's pull request.
 pub(crate) fn pull_request() -> Option<u64> {
     let value = variable(PULL_REQUEST_VARIABLES)?;
@@ -85,17 +103,20 @@ pub(crate) fn hash_of(name: &str) -> Option<String> {
     hashes([name]).pop().map(|(_, hash)| hash)
 }
 
+/// A branch's name, without the prefixes that some CI systems give it.
+pub(crate) fn short(name: String) -> String {
+    let prefixes = ["refs/heads/", "origin/"].into_iter();
+    prefixes
+        .fold(&*name, |name, it| name.strip_prefix(it).unwrap_or(name))
+        .to_owned()
+}
+
 fn branch_of_job(head: Option<&str>) -> Option<String> {
-    let short = |name: String| {
-        let prefixes = ["refs/heads/", "origin/"].into_iter();
-        prefixes
-            .fold(&*name, |name, it| name.strip_prefix(it).unwrap_or(name))
-            .to_owned()
-    };
     let own = short(variable(SOURCE_BRANCH_VARIABLES).or_else(|| variable(BRANCH_VARIABLES))?);
     let is_main = Scope::MAIN_BRANCHES.contains(&&*own);
     let commit = variable(COMMIT_VARIABLES);
-    match variable(TARGET_BRANCH_VARIABLES).map(short) {
+    // CircleCI tells no target.
+    match target_branch().or_else(|| variable("CIRCLE_PR_NUMBER")) {
         // A fork's pull request may come from a branch that is called like one of ours.
         Some(target) if is_main || target == own => Some(format!("pull-request/{own}")),
         // A job that was started on main, as by a comment, has checked out something else.
@@ -164,7 +185,8 @@ pub(crate) fn times<'a>(commits: impl IntoIterator<Item = &'a str>) -> BTreeMap<
     timed.collect()
 }
 
-fn variable(names: &str) -> Option<String> {
+/// The first of these variables that is set, and could be a name in the store.
+pub(crate) fn variable(names: &str) -> Option<String> {
     let mut values = names.split(' ').filter_map(|name| std::env::var(name).ok());
     values.find(|it| History::check_name(it).is_ok())
 }

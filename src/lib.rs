@@ -1,7 +1,7 @@
 //! The `benchfold` command, as a library.
 //!
 //! To run Scenarios somewhere new, implement [`executor::Executor`], give it to [`main_with`], and
-//! test it with the [`conformance`] suite. `docs/extending.md` has an example.
+//! test it with the [`conformance`] suite. `docs/reference/extending.md` has an example.
 
 mod checkout;
 mod commands;
@@ -10,11 +10,12 @@ mod execution;
 mod failure;
 mod flags;
 mod git;
-#[cfg(test)]
-mod help_examples;
+mod help;
 mod input;
 mod log_location;
+mod measure;
 mod report_data;
+mod repository;
 mod source;
 mod store_report;
 mod terminal;
@@ -44,7 +45,7 @@ Exit codes:
 
 /// Continuous benchmarking for Kubernetes, and for your laptop.
 #[derive(Parser)]
-#[command(version, after_long_help = EXIT_CODES)]
+#[command(version, after_long_help = EXIT_CODES, help_template = help::template())]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

@@ -9,44 +9,68 @@ jobs:
   ci:
     uses: ./.github/workflows/ci.yaml
 
-  build:
+  linux:
     needs: ci
     strategy:
       matrix:
         include:
-          - {runner: ubuntu-22.04, architecture: amd64}
-          - {runner: ubuntu-22.04-arm, architecture: arm64}
+          - {runner: ubuntu-24.04, architecture: amd64}
+          - {runner: ubuntu-24.04-arm, architecture: arm64}
     runs-on: ${{ matrix.runner }}
     env:
       ARCHITECTURE: ${{ matrix.architecture }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
-      - name: Build the binary and the image
+      - name: Check that Cargo.toml names this repository, as `cargo binstall` and `init` need
+        run: grep -x "repository = \"$GITHUB_SERVER_URL/$GITHUB_REPOSITORY\"" Cargo.toml
+      # The programs come from the image, so they need only Debian 12's glibc, and not the runner's.
+      - name: Build the image and the archive
         run: |
           version=${GITHUB_REF_NAME#v}
-          export BENCHFOLD_IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}:$version
-          rustup toolchain install 1.95 --profile minimal
-          cargo +1.95 build --release --locked --bins
-          test "$(target/release/benchfold --version)" = "benchfold $version"
-          mkdir out
-          tar -czf "out/benchfold-$version-linux-$ARCHITECTURE.tar.gz" LICENSE -C target/release benchfold benchfold-agent
-          deploy/image target/release/benchfold "$BENCHFOLD_IMAGE-$ARCHITECTURE" >"out/image-$ARCHITECTURE.tar"
-      - uses: actions/upload-artifact@v4
+          image=ghcr.io/${GITHUB_REPOSITORY,,}:$version
+          docker build --build-arg "BENCHFOLD_IMAGE=$image" --tag "$image-$ARCHITECTURE" .
+          test "$(docker run --rm "$image-$ARCHITECTURE" --version)" = "benchfold $version"
+          docker cp "$(docker create "$image-$ARCHITECTURE"):/usr/local/bin" programs
+          deploy/archive "$(uname -m)-unknown-linux-gnu" programs/benchfold{,-agent} out
+          docker save --output "out/image-$ARCHITECTURE.tar" "$image-$ARCHITECTURE"
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.architecture }}
           path: out
 
+  macos:
+    needs: linux
+    runs-on: macos-15
+    # A release does without it, if it does not build or run.
+    continue-on-error: true
+    steps:
+      - uses: actions/checkout@v6
+        with: {persist-credentials: false}
+      - uses: actions/download-artifact@v8
+        with: {name: arm64, path: linux}
+      - name: Build the archive, with the agent for Linux
+        run: |
+          BENCHFOLD_IMAGE=ghcr.io/$(tr '[:upper:]' '[:lower:]' <<<"$GITHUB_REPOSITORY"):${GITHUB_REF_NAME#v}
+          export BENCHFOLD_IMAGE
+          rustup toolchain install 1.95 --profile minimal
+          cargo +1.95 build --release --locked --bin benchfold
+          target/release/benchfold run examples/quickstart.yaml
+          tar -xzf linux/benchfold-*.tar.gz --strip-components 1 -C linux
+          deploy/archive aarch64-apple-darwin target/release/benchfold linux/benchfold-agent out
+      - uses: actions/upload-artifact@v7
+        with: {name: macos, path: out}
+
   publish:
-    needs: build
+    needs: [linux, macos]
     runs-on: ubuntu-24.04
     permissions: {contents: write, packages: write}
     env:
       GH_TOKEN: ${{ github.token }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with: {persist-credentials: false}
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: {path: out, merge-multiple: true}
       - name: Publish the image, the chart and the binaries
         run: |

@@ -1,4 +1,4 @@
-//! Measures each figure of `docs/performance.md` beside its baseline or the release, and prints the table.
+//! Measures each figure of `docs/design/performance.md` beside its baseline or the release, and prints the table.
 //!
 //! `cargo bench --bench performance [-- PART…]`. It needs what the cluster tests need, and jq.
 

@@ -1,6 +1,6 @@
 //! How often gates, `changes`, bisections, searches and capacity tests are right, on real runs and on
-//! seeded noise. It prints the figures of docs/regressions.md, docs/bisect.md, docs/search.md and
-//! docs/capacity.md: `cargo bench -p benchfold-statistics`.
+//! seeded noise. It prints the figures of `docs/design/statistics.md`:
+//! `cargo bench -p benchfold-statistics`.
 //!
 //! An argument such as `gates` selects one part, and CSV files replace the recorded runs.
 //! With `otava` on the path and Optuna in `python3`, those are measured too.

@@ -5,13 +5,16 @@ mod analyze;
 mod artifacts;
 mod bisect;
 mod changes;
+mod ci;
 mod compare;
 mod completions;
 mod controller;
 mod drain;
+mod example;
 mod explain;
 mod history;
 mod import;
+mod init;
 mod log;
 mod manifests;
 mod parse;
@@ -35,8 +38,15 @@ use crate::failure::Result;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Write a first Scenario and a CI recipe for the project in this folder
+    Init(init::Args),
+    /// List the built-in examples, or print one
+    Example(example::Args),
     /// Run a Scenario or a BenchmarkJob, and print its results
     Run(Box<With<run::Args, BackendFlag>>),
+    /// Gate a pull request and comment on it, or store the main branch's results
+    #[command(mut_args = ci::describe_flag)]
+    Ci(Box<With<ci::Args, BackendFlag>>),
     /// Keep results by commit: add, show, export and tidy them
     History(history::Args),
     /// Show the lasting changes in the history that need a person, and settle them
@@ -135,6 +145,12 @@ impl Command {
     pub(crate) fn execute(self) -> Result<Exit> {
         match self {
             Self::Run(it) => it.command.execute(it.flags.backend.map(Target::Backend)),
+            Self::Init(command) => command.execute(),
+            Self::Example(command) => command.execute(),
+            Self::Ci(it) => {
+                let backend = it.flags.backend.unwrap_or(Backend::Local);
+                it.command.execute(Target::Backend(backend))
+            }
             Self::History(command) => command.execute(),
             Self::Alerts(command) => command.execute(),
             Self::Bisect(it) => {

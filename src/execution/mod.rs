@@ -1,4 +1,4 @@
-//! Runs work on a backend and shows its progress, for `run` and `bisect`.
+//! Runs work on a backend and shows its progress, for `run`, `ci` and `bisect`.
 
 pub(crate) mod kubernetes;
 pub(crate) mod local;

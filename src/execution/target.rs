@@ -1,6 +1,8 @@
 //! Where work runs: in a cluster, or through an executor.
 
 use std::env;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -70,20 +72,24 @@ impl Target<'_> {
     }
 }
 
-/// The program that containers start with. Only one for Linux will do.
+/// The program that containers start with. Only one for Linux will do, as a release for macOS has.
 fn agent() -> Result<PathBuf> {
-    let beside = || Some(env::current_exe().ok()?.with_file_name(AgentTask::NAME));
     let given = env::var_os(AGENT_VARIABLE).filter(|it| !it.is_empty());
-    let path =
-        (given.map(PathBuf::from)).or_else(|| beside().filter(|_| cfg!(target_os = "linux")));
-    let cause = match path {
-        Some(path) if path.is_file() => return Ok(path),
-        Some(path) => format!("there is no {}", path.display()),
-        None => "this is not Linux".to_owned(),
+    let beside = || {
+        env::current_exe()
+            .unwrap_or_default()
+            .with_file_name(AgentTask::NAME)
+    };
+    let path = given.map_or_else(beside, PathBuf::from);
+    let mut magic = [0; 4];
+    let cause = match File::open(&path).and_then(|mut it| it.read_exact(&mut magic)) {
+        Ok(()) if &magic == b"\x7fELF" => return Ok(path),
+        Err(_) if !path.is_file() => format!("there is no {}", path.display()),
+        _ => format!("{} is none", path.display()),
     };
     Err(Failure::failed(format!(
-        "containers need the Linux build of {}, and {cause}; `cargo build` and `cargo install` \
-         make it beside benchfold, and {AGENT_VARIABLE} names another",
+        "containers need the Linux build of {}, and {cause}; a release has it beside benchfold, \
+         as do `cargo build` and `cargo install` on Linux, and {AGENT_VARIABLE} names another",
         AgentTask::NAME,
     )))
 }

@@ -15,7 +15,7 @@ pub(crate) const STORE_VARIABLE: &str = "BENCHFOLD_STORE";
 /// The store of a command that always uses one.
 #[derive(clap::Args)]
 pub(crate) struct StoreFlag {
-    /// The results store: an SQLite file, or postgres://USER@HOST/DATABASE
+    /// The results store: an SQLite file, postgres://USER@HOST/DATABASE, or git:REMOTE
     #[arg(
         long,
         value_name = "FILE|URL",

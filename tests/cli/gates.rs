@@ -87,14 +87,6 @@ fn a_what_if_on_a_failed_run_shows_the_failure_and_exits_3() {
 }
 
 #[test]
-fn the_ci_recipe_forgives_no_exit_code_and_edits_only_its_own_comment() {
-    let page = include_str!("../../docs/reports.md");
-    let gate = page.lines().find(|it| it.contains("run: benchfold run"));
-    assert!(!gate.unwrap().contains("||"));
-    assert!(page.contains("startswith(env.MARK)") && !page.contains("--edit-last"));
-}
-
-#[test]
 fn added_repetitions_go_to_the_noisy_cell_alone() {
     // Each trial of a cell and build counts itself, and every other one of head's is off by the swing.
     let script = r#"n=$(echo >>{{ build }}{{ swing }}; wc -l <{{ build }}{{ swing }})

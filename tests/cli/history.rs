@@ -1,6 +1,7 @@
 //! `history`, `alerts` and `run --store`.
 
 mod checkout;
+mod in_git;
 mod kills;
 mod postgres;
 

@@ -23,7 +23,9 @@ fn add_command(facts: &mut Facts, command: &[&str]) {
             continue;
         };
         let (name, about) = entry.split_once("  ").unwrap_or((entry, ""));
-        if section == "Commands:" && name != "help" {
+        // The first page groups its commands under several headings.
+        let is_group = command.is_empty() && !name.starts_with('-');
+        if (section == "Commands:" || is_group) && name != "help" {
             facts.add(&subject, name);
             add_command(facts, &[command, &[name]].concat());
         } else if section == "Arguments:" || name.starts_with('-') {

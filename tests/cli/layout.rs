@@ -1,4 +1,4 @@
-//! The layout that `docs/architecture.md` describes: which crates and modules may use which.
+//! The layout that `docs/design/architecture.md` describes: which crates and modules may use which.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -212,12 +212,14 @@ fn no_crate_depends_on_a_later_layer() {
 
 #[test]
 fn the_files_that_the_architecture_names_exist() {
-    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let pages = ["docs/design/architecture.md", "CONTRIBUTING.md"];
+    let page = String::from_iter(pages.map(|it| fs::read_to_string(root().join(it)).unwrap()));
     let is_path = |it: &&str| {
         let folder = it.split('/').next().unwrap();
         LAYERS.contains(&folder) || ["src", "tests"].contains(&folder)
     };
-    let paths = Vec::from_iter(page.split('`').filter(is_path));
+    let first_words = page.split('`').filter_map(|it| it.split(' ').next());
+    let paths = Vec::from_iter(first_words.filter(is_path));
     let missing = Vec::from_iter(paths.iter().filter(|it| !root().join(it).exists()));
     assert!(paths.len() > 20 && missing.is_empty(), "{missing:?}");
 }

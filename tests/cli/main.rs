@@ -5,6 +5,7 @@ mod bad_input;
 mod bisect;
 mod browser;
 mod changes;
+mod ci;
 mod compare;
 mod conformance;
 mod controller;
@@ -20,12 +21,16 @@ mod fixture;
 mod gates;
 mod history;
 mod import;
+mod init;
 mod interface;
 mod layout;
 #[path = "../support/log.rs"]
 mod log;
+mod manual;
 #[path = "../../benches/performance/model.rs"]
 mod model;
+#[path = "../support/page.rs"]
+mod page;
 mod parse;
 mod plan;
 #[path = "../support/executor.rs"]
@@ -88,6 +93,7 @@ impl Sandbox {
             "BENCHFOLD_ARTIFACTS",
             "BENCHFOLD_COMMIT_URL",
             "GITHUB_",
+            "GITLAB_",
             "GIT_",
             "CI_",
         ];

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::cluster::{self, BareCluster};
+use crate::support::cluster::{self, OwnCluster};
 use crate::support::{Object, With, benchfold, poll, run};
 
 /// The same installation, as flags and as values.
@@ -157,7 +157,7 @@ fn rights_have_no_wildcard_and_come_only_with_their_feature() {
 #[test]
 #[ignore = "needs a cluster"]
 fn each_way_installs_into_an_empty_cluster_and_leaves_it_again() {
-    let bare = BareCluster::new("empty");
+    let bare = OwnCluster::bare("empty");
     let on_it = |mut command: Command, line: &str, input: &str| {
         command.env("KUBECONFIG", bare.0.join("kubeconfig"));
         run(command.args(line.split(' ')), input).unwrap()

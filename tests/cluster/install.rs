@@ -1,5 +1,7 @@
 //! The controller as a pod, from its image, under its own service account.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::objects::claim;
@@ -26,18 +28,21 @@ fn with_teardown(lab: &Lab, name: &str) -> Value {
 }
 
 /// The test cluster has no provisioner.
-fn provide_volume(home: &Lab, claim: &str) {
-    std::fs::create_dir(home.file("volume")).unwrap();
+pub(crate) fn local_volume(name: &str, folder: &Path) -> Value {
+    std::fs::create_dir(folder).unwrap();
     let anywhere = json!({"key": "kubernetes.io/hostname", "operator": "Exists"});
     let spec = json!({
         "capacity": {"storage": "1Gi"},
         "accessModes": ["ReadWriteOnce"],
-        "claimRef": {"namespace": home.namespace, "name": claim},
-        "local": {"path": home.file("volume")},
+        "local": {"path": folder},
         "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [anywhere]}]}},
     });
-    let volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "spec": spec});
-    home.apply(&volume.with("/metadata/name", &*home.namespace));
+    json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec})
+}
+
+fn provide_volume(home: &Lab, claim: &str) {
+    let claim = json!({"namespace": home.namespace, "name": claim});
+    home.apply(&local_volume(&home.namespace, &home.file("volume")).with("/spec/claimRef", claim));
 }
 
 /// The release watches the whole cluster. Its shard keeps it from the other tests' objects.

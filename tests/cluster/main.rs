@@ -27,11 +27,14 @@ mod install;
 mod interface;
 mod investigations;
 mod listen;
+mod manual;
 mod metrics;
 mod objects;
 mod operation;
 mod other_kinds;
 mod output;
+#[path = "../support/page.rs"]
+mod page;
 mod pod_shape;
 mod pull_requests;
 mod recording;

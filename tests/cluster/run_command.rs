@@ -122,7 +122,7 @@ fn another_cluster_lacks_the_crds_and_may_not_use_this_ones_log() {
     assert!(said.contains("another process"), "{said}");
     lab.stop_controller();
 
-    let bare = cluster::BareCluster::new("bare");
+    let bare = cluster::OwnCluster::bare("bare");
     std::fs::copy(bare.0.join("kubeconfig"), lab.file("kubeconfig")).unwrap();
     let mut process = run_step(&lab, lab.step("one", "true"));
     assert_eq!(process.exit_code(), Some(3), "{}", process.stderr());

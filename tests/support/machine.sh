@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2153,SC2154 # the scripts that source this set $dir, $TOOLS and $SERVERS
+# shellcheck shell=bash disable=SC2034,SC2153,SC2154 # the scripts that source this set $dir, $TOOLS and $SERVERS
 # What the harnesses share: fetching servers, starting them, and keeping them off the host.
 
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}
@@ -6,6 +6,8 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}
 # machine's own containerd or busybox stays as it is.
 UNPACKED=$CACHE/benchfold-servers
 PATH=$UNPACKED/usr/bin:$UNPACKED/usr/sbin:$UNPACKED/bin:$PATH:/usr/sbin
+
+NAMESPACES=$(dirname "${BASH_SOURCE[0]}")/namespaces
 
 fail() {
   echo "$*" >&2
@@ -41,6 +43,8 @@ check_machine() {
   command -v apt-get >/dev/null || fail "it needs apt-get, to fetch containerd and other servers"
   unshare --net --mount --pid --uts --cgroup --fork true 2>/dev/null ||
     fail "it needs the right to make namespaces, which an unprivileged container lacks"
+  [[ ! -e /sys/fs/cgroup/cgroup.type ]] ||
+    fail "it needs the root of cgroup v2; start this container with --cgroupns host"
 }
 
 # Installs each of $TOOLS (PACKAGE:PROGRAM, or a library) that the machine lacks, and unpacks each of $SERVERS.
@@ -69,8 +73,13 @@ isolate_runtime() {
     mkdir /sys/fs/cgroup/systemd
     mount -t cgroup -o none,name=systemd cgroup /sys/fs/cgroup/systemd
   else
-    echo "this harness has been tried on cgroup v1 only" >&2
     mount -t cgroup2 cgroup2 /sys/fs/cgroup
+    # A cgroup that has processes of its own cannot give its controllers to others.
+    mkdir /sys/fs/cgroup/init
+    echo $$ >/sys/fs/cgroup/init/cgroup.procs
+    for controller in $(</sys/fs/cgroup/cgroup.controllers); do
+      echo "+$controller" >/sys/fs/cgroup/cgroup.subtree_control
+    done
   fi
   for place in /run /var/log /var/lib; do
     mkdir -p "$dir/root$place"

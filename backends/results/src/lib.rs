@@ -19,6 +19,7 @@ mod database;
 mod edit;
 mod error;
 mod export;
+mod git;
 mod grouping;
 mod history;
 mod location;
@@ -42,6 +43,7 @@ pub use backend::WithStore;
 pub use browse::{Commit, ScopeSummary, Shift};
 pub use edit::IfTaken;
 pub use error::StoreError;
+pub use git::Remote;
 pub use history::{History, SeriesList};
 pub use location::Location;
 pub use model::{

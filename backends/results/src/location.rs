@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use benchfold_postgres::PostgresUrl;
 
 use crate::error::{Result, StoreError};
+use crate::git::Remote;
 
 /// Where a store is kept. It displays without a password.
 #[derive(Clone)]
@@ -14,6 +15,8 @@ pub enum Location {
     File(PathBuf),
     /// A PostgreSQL database.
     Postgres(Box<PostgresUrl>),
+    /// An SQLite file that a git remote holds.
+    Git(Remote),
 }
 
 impl Location {
@@ -23,8 +26,14 @@ impl Location {
             Some(url) if PostgresUrl::has_scheme(url) => Ok(Self::Postgres(Box::new(
                 url.parse().map_err(StoreError::BadInput)?,
             ))),
-            Some(text) if text.is_empty() || text.contains("://") || text.contains("password=") => {
-                let cause = "a store is a file, or a URL like postgres://USER@HOST/DATABASE";
+            Some(text) if let Some(remote) = Remote::parse(text) => Ok(Self::Git(remote)),
+            Some(text)
+                if ["", "git:"].contains(&text)
+                    || text.contains("://")
+                    || text.contains("password=") =>
+            {
+                let cause =
+                    "a store is a file, git:REMOTE, or a URL like postgres://USER@HOST/DATABASE";
                 Err(StoreError::BadInput(cause.to_owned()))
             }
             _ => Ok(Self::File(argument.to_owned())),
@@ -47,6 +56,7 @@ impl fmt::Display for Location {
         match self {
             Self::File(path) => path.display().fmt(f),
             Self::Postgres(url) => url.fmt(f),
+            Self::Git(remote) => remote.fmt(f),
         }
     }
 }

@@ -4,6 +4,7 @@ use benchfold_events::Time;
 
 use crate::database::Database;
 use crate::error::{Result, StoreError};
+use crate::git::WorkingCopy;
 use crate::location::Location;
 use crate::reader::Reader;
 use crate::schema;
@@ -13,6 +14,8 @@ use crate::writer::Writer;
 pub struct Store {
     database: Database,
     location: Location,
+    /// Of a store in git. It is dropped after the database, whose file it holds.
+    copy: Option<WorkingCopy>,
 }
 
 impl Store {
@@ -33,9 +36,7 @@ impl Store {
         if let Location::File(path) = location
             && path.try_exists().is_ok_and(|exists| !exists)
         {
-            return Err(StoreError::BadInput(format!(
-                "there is no store {location}; `history add` and `run --store` create one"
-            )));
+            return Err(missing(location));
         }
         Self::connect(location, false)
     }
@@ -50,7 +51,12 @@ impl Store {
 
     fn connect(location: &Location, may_create: bool) -> Result<Self> {
         let open = || {
+            let mut copy = None;
             let mut database = match location {
+                Location::Git(remote) => match copy.insert(WorkingCopy::fetch(remote)?) {
+                    it if it.is_new() && !may_create => return Err(missing(location)),
+                    it => Database::sqlite(&it.file())?,
+                },
                 Location::File(path) => Database::sqlite(path)?,
                 Location::Postgres(url) if may_create => Database::postgres(&url.for_writing())?,
                 Location::Postgres(url) => Database::postgres(url)?,
@@ -59,12 +65,13 @@ impl Store {
                 database = Database::Sqlite(rusqlite::Connection::open_in_memory()?);
             }
             schema::migrate(&database)?;
-            Ok(database)
+            Ok(Self {
+                database,
+                location: location.clone(),
+                copy,
+            })
         };
-        Ok(Self {
-            database: open().map_err(|error| location.blame(error))?,
-            location: location.clone(),
-        })
+        open().map_err(|error| location.blame(error))
     }
 
     /// Runs `work` on the store as it is at one moment. It waits for no writer.
@@ -90,14 +97,19 @@ impl Store {
                 SET LOCAL idle_in_transaction_session_timeout = '60s'"
             }
         };
-        self.transaction(begin, |database| {
+        let result = self.transaction(begin, |database| {
             let take_turn = "UPDATE benchfold_store SET revision = revision + 1 RETURNING version";
             schema::check(database.value(take_turn, &[])?)?;
             let mut writer = Writer::new(database, now);
             let result = work(&mut writer)?;
             writer.finish()?;
             Ok(result)
-        })
+        })?;
+        if let Some(copy) = &mut self.copy {
+            let whole = self.database.script("PRAGMA wal_checkpoint(TRUNCATE)");
+            (whole.and_then(|()| copy.push())).map_err(|error| self.location.blame(error))?;
+        }
+        Ok(result)
     }
 
     fn transaction<T>(&self, begin: &str, work: impl FnOnce(&Database) -> Result<T>) -> Result<T> {
@@ -110,4 +122,10 @@ impl Store {
         }
         result.map_err(|error| self.location.blame(error))
     }
+}
+
+fn missing(location: &Location) -> StoreError {
+    StoreError::BadInput(format!(
+        "there is no store {location}; `history add` and `run --store` create one"
+    ))
 }

@@ -215,63 +215,103 @@ impl Pattern {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Parser {
-    /// The last JSON object in the output; its numeric leaves become metrics.
+    /// The last JSON object in the output. Each number in it becomes a metric.
     Json,
     /// The named groups of `patterns`.
     Regex,
-    /// BenchmarkDotNet's summary table, or its JSON or CSV export.
+    /// BenchmarkDotNet's summary table, Markdown, CSV or JSON. For each `Method/Param=value`:
+    /// `time`, `stddev`, `median` and `bytes` (allocated). A table needs its `Method` and `Mean`
+    /// columns. A benchmark without a result, two of one name, or a number such as `1,234` that is
+    /// in doubt, gives NoResult.
     Benchmarkdotnet,
-    /// EEMBC CoreMark.
+    /// EEMBC CoreMark: `rate` and `time`.
     Coremark,
-    /// Criterion.rs, and Rust's own bench harness.
+    /// Criterion.rs, cargo-criterion's JSON, and Rust's own bench harness. For each benchmark:
+    /// `time`, `low`, `high`, and `bandwidth` or `rate`. With another measurement than time, `time`
+    /// has that unit, and `thrpt` is the throughput.
     Criterion,
-    /// fio, as text or JSON.
+    /// fio, as text or JSON. For each `JOB/read`, `JOB/write`, `JOB/trim` and `JOB/sync`: `iops`,
+    /// `bandwidth`, `latency` and percentiles such as `p99`. Percentiles are of `clat`, unless
+    /// `lat_percentiles` is set. Jobs of one name add up, and their percentile is the greatest,
+    /// unless `json+` or `group_reporting` gives the exact one.
     Fio,
-    /// `go test -bench`, with or without `-json`.
+    /// `go test -bench`, with or without `-json`. For each benchmark: `time`, `bandwidth`, `bytes`
+    /// and `allocs`. Repetitions are averaged. An ending such as `-8` is dropped if all names share
+    /// it and it is at most 255. On one processor Go adds none, so a lone `size-64` needs `-v` or
+    /// `-json`.
     GoBench,
-    /// Google Benchmark, as text, CSV or JSON.
+    /// Google Benchmark, as text, CSV or JSON. For each benchmark: `time`, `cpu`, `bandwidth`,
+    /// `rate` and its counters. Repetitions are averaged. An aggregate counts only if it is the
+    /// mean of hidden repetitions.
     GoogleBenchmark,
-    /// `gmx mdrun`.
+    /// The output or log of `gmx mdrun`: `performance` (in ns/day), `time` and `cpu`.
     Gromacs,
-    /// GuideLLM's JSON report.
+    /// GuideLLM's JSON report. For each strategy: the metrics of `vllm`, `concurrency`, `scheduled`
+    /// and `incomplete`. Rates and latencies are of the successful requests, and `per_token`
+    /// includes the first token. A stop at a limit of errors fails the step. To keep the report
+    /// under 16 MiB, use `--metrics kind=generative,sample_size=0`.
     Guidellm,
-    /// HdrHistogram's interval logs and percentile tables.
+    /// HdrHistogram's interval logs of integers, in the V2 encoding. For each tag: `latency`,
+    /// percentiles, `min`, `max` and `count`. Values are taken for nanoseconds, unless a line such
+    /// as `#[Unit: us]` comes first. A table of percentiles gives NoResult.
     HdrHistogram,
-    /// hyperfine, as text or JSON.
+    /// hyperfine, as text or JSON. For each command: `time`, `stddev`, `min`, `max`, `user` and
+    /// `sys`.
     Hyperfine,
-    /// iperf3, as text or JSON.
+    /// iperf3, as text or JSON: `bandwidth` (received), `sent`, `retransmits`, `jitter` and `loss`.
+    /// With `--bidir`, also under `reverse`.
     Iperf3,
-    /// JMH, as text or JSON.
+    /// JMH, as text, CSV or JSON. For each `Class.method/param=value`, by its mode: `rate`, `time`,
+    /// `sample` or `single`. A score that the table shows only as a power of ten is left out.
     Jmh,
-    /// k6's summary, as text or JSON.
+    /// k6's summary as text or JSON, and its points as JSON or CSV. Metrics are named as in
+    /// `http_reqs/rate`, `http_req_duration/p95` and `http_req_failed/rate`. A crossed threshold
+    /// fails the step, and the metrics are kept. A trend or a rate that got no sample is left out.
+    /// `--summary-export` gives a script's own trends no unit. CSV points alone give no counter's
+    /// rate, and none of a script's own metrics.
     K6,
-    /// HPL, HPC Challenge and Intel's LINPACK.
+    /// HPL, HPC Challenge and Intel's LINPACK. For each configuration, and without a prefix for the
+    /// fastest: `flops` and `time`.
     Linpack,
-    /// Locust's statistics, as text, CSV or JSON.
+    /// Locust's final tables, `_stats.csv` or `--json`. For each of up to 60 requests such as `GET
+    /// /cart`, and without a prefix for all: `rps`, `latency`, `p50`, `p95`, `p99` and `errors`.
+    /// Failed requests count in rates and latencies. The tables have whole milliseconds. In
+    /// `--json`, `rps` counts from the first response.
     Locust,
-    /// MLPerf Inference's LoadGen summary.
+    /// MLPerf Inference's LoadGen summary: `rate`, `tokens`, `latency`, `p90` and `p99`.
     Mlperf,
-    /// oha, as text or JSON.
+    /// oha, as text or JSON: `rps`, `latency`, `p50`, `p99`, `errors` and `bandwidth`. `rps` counts
+    /// responses, unlike oha's own figure. `errors` are the requests without a response, or with a
+    /// status of 400 or more.
     Oha,
-    /// The OSU micro-benchmarks.
+    /// The OSU micro-benchmarks. For each message size: `bandwidth`, `latency` or `rate`.
     Osu,
-    /// PostgreSQL's pgbench.
+    /// PostgreSQL's pgbench: `tps`, `latency` and `errors`.
     Pgbench,
-    /// pytest-benchmark, as text or JSON.
+    /// pytest-benchmark, as text or JSON. For each test: `time`, `median`, `stddev`, `min` and
+    /// `max`. Its rounds share a process, so they make one sample. The JSON does not tell of a
+    /// failed test. Two rows of one name are refused, which `--benchmark-name=long` avoids.
     PytestBenchmark,
-    /// redis-benchmark and valkey-benchmark, as text or CSV.
+    /// redis-benchmark and valkey-benchmark, as text or CSV. For each test, such as `GET`: `rps`,
+    /// `latency`, `p50`, `p95` and `p99`.
     RedisBenchmark,
-    /// stress-ng with `--metrics`.
+    /// stress-ng's `--metrics`, as a table or YAML. For each stressor: `rate`, `ops`, `real`,
+    /// `user` and `sys`.
     StressNg,
-    /// sysbench.
+    /// sysbench: `eps`, `tps`, `qps`, `bandwidth`, `iops`, `latency`, `p95` and `errors`. For
+    /// fileio, under `read` and `write`.
     Sysbench,
-    /// A shell's `time`, or GNU, BSD or BusyBox time.
+    /// The `time` of bash or zsh, or GNU, BSD or BusyBox time: `real`, `user`, `sys` and `memory`.
     Time,
-    /// vegeta's report or its results, as text, CSV or JSON.
+    /// vegeta's report as text or JSON, and the JSON or CSV of `vegeta encode`: `rps` (successes),
+    /// `rate` (sent), `latency`, `p50`, `p95`, `p99`, `errors` and `bandwidth`. Latencies include
+    /// failed requests. The binary output gives NoResult.
     Vegeta,
-    /// `vllm bench serve`, as text or JSON.
+    /// `vllm bench serve`, as text or JSON: `rps`, `tokens` (output tokens a second), `goodput`,
+    /// `errors`, and percentiles under `first_token`, `per_token` and `inter_token`. The plain
+    /// `latency` needs `e2el` in `--percentile-metrics`.
     Vllm,
-    /// wrk and wrk2.
+    /// wrk and wrk2: `rps`, `latency`, `p50`, `p99`, `errors` and `bandwidth`.
     Wrk,
 }
 

@@ -2,14 +2,13 @@
 
 mod candidates;
 mod checkpoint;
-mod repository;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use benchfold_events::{
     AlertSummary, Better, Bisect, BisectMetric, BisectOutcome, History, Investigation, Metric, Run,
-    ScenarioSpec, Scope, TemplateUsage, is_same_commit, short_commit,
+    ScenarioSpec, Scope, is_same_commit, short_commit,
 };
 use benchfold_local::Checkouts;
 use benchfold_local::executor::Executor;
@@ -32,9 +31,9 @@ use crate::flags::report::{ReportFile, print_reports};
 use crate::flags::retention::RetentionFlags;
 use crate::flags::series::{parse_better, parse_threshold};
 use crate::input::work::{self, WorkItem};
+use crate::repository::{CHECKOUT, Repository, reads_checkout};
 use crate::terminal::output;
 use checkpoint::Checkpoint;
-use repository::{CHECKOUT, Repository};
 
 const MAX_COMMITS_SHOWN: usize = 10;
 
@@ -100,7 +99,7 @@ pub(crate) struct Args {
     /// Investigate this alert of the store, and give it the outcome
     #[arg(long, value_name = "ID", help_heading = "History")]
     alert: Option<String>,
-    /// Save the samples in this SQLite file or PostgreSQL URL, to go on after an interruption [env: BENCHFOLD_STORE]
+    /// Save the samples in this store, to go on after an interruption [env: BENCHFOLD_STORE]
     #[arg(long, value_name = "FILE|URL", help_heading = "History")]
     store: Option<PathBuf>,
     #[command(flatten, next_help_heading = "In a cluster")]
@@ -205,9 +204,9 @@ impl Args {
             bisect.candidates = vec![good_name.to_owned(), bad_name.to_owned()];
             return Ok(investigation_spec(spec, self.within(alert, bisect)));
         } else {
-            let found = repository.insert(Repository::open(
-                self.repo.as_deref().unwrap_or(Path::new(".")),
-            )?);
+            let found = Repository::open(self.repo.as_deref().unwrap_or(Path::new(".")));
+            let advise = |it| Failure::bad_input(format!("{it}; give --repo or --candidates"));
+            let found = repository.insert(found.map_err(advise)?);
             (bisect.candidates, bisect.gaps) = found.commits(good_name, bad_name)?;
             if reads_checkout(spec) && target.is_cluster() {
                 return Err(Failure::bad_input(format!(
@@ -323,18 +322,6 @@ impl Args {
             .flat_map(|it| repository.describe(it, is_found));
         output::print(lines.map(|it| format!("  {}", safe_line(it))).join("\n"))
     }
-}
-
-fn reads_checkout(spec: &ScenarioSpec) -> bool {
-    let inherited = spec.bisect.as_ref().map(|it| &it.parameters);
-    let templates = json!([
-        spec.setup,
-        spec.steps,
-        spec.teardown,
-        spec.builds.last(),
-        inherited
-    ]);
-    TemplateUsage::of([&templates]).get(CHECKOUT).is_some()
 }
 
 fn read_alert<'a>(id: &str, store: Option<&'a Location>) -> Result<Alert<'a>> {

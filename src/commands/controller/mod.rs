@@ -96,8 +96,13 @@ impl Args {
         }
         let store = optional_store(self.store.as_deref())?;
         // A database that is down must delay nothing, but a wrong file will not mend itself.
-        if let Some(file @ Location::File(_)) = &store {
-            Store::create(file)?;
+        match &store {
+            Some(file @ Location::File(_)) => drop(Store::create(file)?),
+            Some(Location::Git(_)) => {
+                let cause = "a controller reads its store all the time, so that cannot be in git";
+                return Err(Failure::bad_input(cause));
+            }
+            Some(Location::Postgres(_)) | None => {}
         }
         self.artifacts.create()?;
         benchfold_providers::restrict_destinations(self.allow_destination.clone());

@@ -56,6 +56,15 @@ impl WorkItem {
         }
     }
 
+    /// The branch whose history judges it.
+    pub(crate) fn against(&self) -> Result<Option<String>> {
+        let WorkSpec::Scenario { experiment, .. } = &self.work else {
+            return Ok(None);
+        };
+        let preview = experiment.preview_history(&self.meta());
+        Ok(preview.map_err(|it| self.bad_input(&it))?.0.against)
+    }
+
     fn without(&self, ignored: impl IntoIterator<Item = &'static str>, who: &str) -> Manifest {
         let mut manifest = self.manifest.clone();
         for field in ignored {

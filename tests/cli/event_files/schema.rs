@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{export, lines, ran_secrets};
 use crate::Sandbox;
 
-const PUBLISHED: &str = include_str!("../../../docs/event-file.schema.json");
+const PUBLISHED: &str = include_str!("../../../docs/reference/event-file.schema.json");
 
 /// Checks the keywords that give a line its shape. It is stricter than JSON Schema: a field that
 /// is not described is a fault.
@@ -61,7 +61,7 @@ fn the_published_schema_is_current() {
     let printed = Sandbox::new().run(&["log", "schema"]).exits(0).stdout;
     assert!(
         printed == PUBLISHED,
-        "run `cargo run -- log schema > docs/event-file.schema.json`"
+        "run `cargo run -- log schema > docs/reference/event-file.schema.json`"
     );
 }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{JOBS, PODS, events, yaml};
 use crate::{Ran, Sandbox};
 
-const MANUAL: &str = include_str!("../../../docs/event-files.md");
+const MANUAL: &str = include_str!("../../../docs/reference/event-files.md");
 
 /// The first block in `language` under `heading`.
 fn block(heading: &str, language: &str) -> &'static str {

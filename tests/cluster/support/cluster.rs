@@ -59,18 +59,23 @@ pub(crate) fn helm() -> Command {
     command
 }
 
-/// A second cluster, which has only an API server.
-pub(crate) struct BareCluster(pub(crate) PathBuf);
+/// A cluster of one test's own.
+pub(crate) struct OwnCluster(pub(crate) PathBuf);
 
-impl BareCluster {
-    pub(crate) fn new(name: &str) -> Self {
-        let bare = Self(dir().join(format!("{name}-{}", std::process::id())));
-        harness("up", &bare.0, &["--bare"]).unwrap();
-        bare
+impl OwnCluster {
+    /// It has only an API server.
+    pub(crate) fn bare(name: &str) -> Self {
+        Self::start(name, &["--bare"])
+    }
+
+    pub(crate) fn start(name: &str, flags: &[&str]) -> Self {
+        let own = Self(dir().join(format!("{name}-{}", std::process::id())));
+        harness("up", &own.0, flags).unwrap();
+        own
     }
 }
 
-impl Drop for BareCluster {
+impl Drop for OwnCluster {
     fn drop(&mut self) {
         let _ = harness("down", &self.0, &[]);
     }

@@ -14,7 +14,7 @@ pub use data::results::Judged;
 pub use data::view::{Statistic, View};
 pub use data::{Report, full_summary, history, jobs, verdict};
 pub use exit::Exit;
-pub use formats::{Format, Secrets, escape_formula, html, text};
+pub use formats::{Format, Secrets, escape_formula, escape_markdown, html, text};
 pub use terminal::json::write_json;
 pub use terminal::layout::wrap_lines;
 pub use terminal::table::Table;

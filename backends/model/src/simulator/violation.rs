@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// A property that holds in every simulation. The numbers are those of `docs/simulator.md`.
+/// A property that holds in every simulation. The numbers are those of `docs/design/simulator.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Invariant {
     /// 1: nothing runs twice, and a sample comes from one Job.

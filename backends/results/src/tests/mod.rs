@@ -70,6 +70,7 @@ impl Place {
         match &self.location {
             Location::File(path) => Database::sqlite(path).unwrap(),
             Location::Postgres(url) => Database::postgres(url).unwrap(),
+            Location::Git(_) => unreachable!("the command-line tests cover it"),
         }
     }
 

@@ -20,8 +20,8 @@ pub(crate) mod view;
 use std::sync::Arc;
 
 use benchfold_events::{
-    Analysis, BenchmarkJob, BisectOutcome, Judgement, Kind, Meta, MetricResult, Object, Objective,
-    Phase, Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary,
+    Analysis, BenchmarkJob, BisectOutcome, Comparison, Grade, Judgement, Kind, Meta, MetricResult,
+    Object, Objective, Phase, Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary,
 };
 use benchfold_machine::summarise;
 
@@ -146,6 +146,14 @@ impl Report {
         self.object.meta()
     }
 
+    /// The Run, unless this is the report of a lone BenchmarkJob or an Analysis.
+    pub fn run(&self) -> Option<&Run> {
+        match &self.object {
+            Object::Run(run) => Some(run),
+            _ => None,
+        }
+    }
+
     /// The exit code for its phase and verdict.
     pub fn exit(&self) -> Exit {
         // An Analysis that timed out still has a verdict, as it would within a Run.
@@ -169,6 +177,25 @@ impl Report {
             Phase::Failed | Phase::Cancelled => Exit::Failed,
             Phase::Pending | Phase::Running => Exit::Inconclusive,
         }
+    }
+
+    /// Whether it fails an objective that has a fixed target, which no other base would mend.
+    pub fn misses_a_target(&self) -> bool {
+        let mut failed = self.status.judgement.objectives.iter();
+        let has_target = |name: &str| {
+            let objective = self.objectives.iter().find(|it| it.name == name);
+            objective.is_some_and(|it| it.target.failure.is_some())
+        };
+        self.exit() == Exit::Finding
+            && failed.any(|it| {
+                let has_regressed = it.worst.comparison == Some(Comparison::Regression);
+                it.worst.result == Grade::Fail && (!has_regressed || has_target(&it.name))
+            })
+    }
+
+    /// Whether it compares no builds of its own.
+    pub fn has_one_build(&self) -> bool {
+        self.spec.builds.len() < 2
     }
 
     /// As in `Run hello-1-3f9a2`.

@@ -16,6 +16,7 @@ use serde_json::json;
 use crate::data::caveats::is_of_worst_pod;
 use crate::{Report, write_json};
 pub use csv::escape_formula;
+pub use markdown::syntax::escape as escape_markdown;
 
 /// Whether the formats meant for publishing show possible secrets. By default they do not.
 #[derive(Clone, Copy, Default, clap::Args)]

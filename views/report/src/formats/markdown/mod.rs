@@ -1,6 +1,6 @@
 //! GitHub's and GitLab's Markdown, short enough for a comment on a pull request.
 
-mod syntax;
+pub(super) mod syntax;
 
 use std::cmp::Reverse;
 

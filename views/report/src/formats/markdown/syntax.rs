@@ -48,7 +48,7 @@ pub(super) fn badge(badge: &Badge) -> String {
 
 /// Puts each word that could be markup, a link, an emoji or a mention into a code span. Backslashes
 /// are not enough: GitHub and GitLab find mentions and links in the rendered text.
-pub(super) fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let word = |word: &str| match needs_no_escape(word) {
         true => word.to_owned(),
         false if word.contains('`') => format!("{0} {word} {0}", fence(word, 1)),
@@ -65,6 +65,8 @@ fn needs_no_escape(word: &str) -> bool {
             && word[at + 1..].starts_with(char::is_alphanumeric)
     };
     word.trim_end_matches(':').chars().all(is_harmless)
+        // At the start of a line, GitLab would carry out a word such as `/merge`.
+        && !word.starts_with('/')
         && word.match_indices('_').all(is_joined)
         && !word.to_lowercase().contains("www.")
 }

@@ -1,0 +1,74 @@
+//! What follows a Run of the main branch: its alerts, and the site.
+
+use std::path::Path;
+
+use benchfold_events::{Scope, short_commit};
+use benchfold_report::quantity::change;
+use benchfold_report::{Exit, Report};
+use benchfold_results::{Alert, Location, ShiftVerdict, Store};
+use benchfold_web::{CommitUrl, HistoryOptions, write_site};
+use chrono::Utc;
+use itertools::Itertools;
+
+use crate::failure::Result;
+use crate::measure::Measured;
+
+const MAX_ALERTS_SHOWN: usize = 10;
+const MAX_SERIES_SHOWN: usize = 3;
+
+/// Sets the exit code, and adds a remark for each open alert. In a cluster there is no `store`.
+pub(super) fn finish(
+    measured: &mut Measured,
+    store: Option<Location>,
+    scope: &Scope,
+    site: Option<(&Path, Option<CommitUrl>)>,
+    remarks: &mut Vec<String>,
+) -> Result<()> {
+    let Some(location) = store.filter(|_| measured.is_stored()) else {
+        return Ok(());
+    };
+    // One point proves little, so a regression counts once it is an alert.
+    if matches!(measured.exit, Exit::Finding | Exit::Inconclusive)
+        && !measured.reports.iter().any(Report::misses_a_target)
+        && measured.reports.iter().all(Report::has_one_build)
+    {
+        measured.exit = Exit::Success;
+        remarks.push("This verdict does not fail the job. A lasting regression will.".to_owned());
+    }
+    let mut store = Store::open(&location)?;
+    let alerts = store.read(|it| it.alerts(&scope.clone().into(), false))?;
+    if alerts
+        .iter()
+        .any(|it| it.verdict == ShiftVerdict::Regression)
+    {
+        measured.exit = measured.exit.worst(Exit::Finding);
+    }
+    remarks.extend(alerts.iter().take(MAX_ALERTS_SHOWN).map(describe));
+    if !alerts.is_empty() {
+        remarks.push(format!(
+            "To see or settle alerts, run: benchfold alerts --store {location}"
+        ));
+    }
+    if let Some((folder, commit_url)) = site {
+        let options = HistoryOptions {
+            commit_url,
+            hides_secrets: true,
+            ..HistoryOptions::default()
+        };
+        write_site(&mut store, &options, folder, Utc::now())?;
+    }
+    Ok(())
+}
+
+/// It is posted, and a series may be named after a command, so it names none.
+fn describe(alert: &Alert) -> String {
+    let [good, bad] = [&alert.last_good, &alert.first_bad].map(|it| short_commit(it));
+    let shown = alert.series.iter().take(MAX_SERIES_SHOWN);
+    format!(
+        "Alert {} is open: {} in {} series ({}), with the last good commit {good} and the first bad {bad}.",
+        alert.id,
+        alert.kind(),
+        alert.series.len(),
+        shown.map(|it| change(it.before, it.after)).join(", "),
+    )
+}

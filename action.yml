@@ -16,13 +16,13 @@ inputs:
     description: The token that comments.
     default: ${{ github.token }}
   site:
-    description: The name of the artifact with the history's pages. Each job of a matrix needs its own. Empty means none.
+    description: The prefix of the artifact with the history's pages. Each job of a matrix needs its own. Empty means none.
     default: benchfold-site
 
 outputs:
   site:
     description: The name of that artifact, if this job has made it.
-    value: ${{ steps.upload.outcome == 'success' && inputs.site || '' }}
+    value: ${{ steps.upload.outcome == 'success' && format('{0}-{1}', inputs.site, github.run_attempt) || '' }}
 
 runs:
   using: composite
@@ -59,6 +59,8 @@ runs:
         GITHUB_TOKEN: ${{ inputs.token }}
       run: |
         set -f
+        # In a job's container, the checkout belongs to another user.
+        [[ -O . ]] || export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0='*'
         site=$RUNNER_TEMP/site-$SITE
         trap '[[ ! -e $site/index.html ]] || echo "site=$site" >>"$GITHUB_OUTPUT"' EXIT
         [[ -z $STORE ]] || export BENCHFOLD_STORE=$STORE
@@ -67,6 +69,7 @@ runs:
       if: ${{ !cancelled() && steps.measure.outputs.site }}
       uses: actions/upload-pages-artifact@v4
       with:
-        name: ${{ inputs.site }}
+        # Pages refuses a name that an earlier attempt has used.
+        name: ${{ inputs.site }}-${{ github.run_attempt }}
         path: ${{ steps.measure.outputs.site }}
         retention-days: 7

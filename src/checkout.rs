@@ -40,7 +40,7 @@ pub(crate) fn defaults(given: &History, against: Option<&str>) -> History {
         && git(&["status", "--porcelain", "--untracked-files=no"], "").is_some();
     let branch = given.branch.is_none().then(|| {
         let measured = given.commit.as_deref().and_then(hash_of);
-        match (branch_of_job(head.as_deref()), against) {
+        match (branch_of_job(head.as_deref(), against), against) {
             (Some(own), _) => Some(own),
             (None, Some(_)) if has_changes => Some(UNCOMMITTED.to_owned()),
             (None, _) => (head
@@ -66,7 +66,7 @@ pub(crate) fn defaults(given: &History, against: Option<&str>) -> History {
 /// The branch of the CI job or of the checkout.
 pub(crate) fn branch() -> Option<String> {
     let head = hash_of("HEAD");
-    branch_of_job(head.as_deref()).or(head.map(|head| branch_of(&head, &head)))
+    branch_of_job(head.as_deref(), None).or(head.map(|head| branch_of(&head, &head)))
 }
 
 /// The branch that `origin` checks out by default, or else the usual one that the checkout has.
@@ -111,9 +111,9 @@ pub(crate) fn short(name: String) -> String {
         .to_owned()
 }
 
-fn branch_of_job(head: Option<&str>) -> Option<String> {
+fn branch_of_job(head: Option<&str>, against: Option<&str>) -> Option<String> {
     let own = short(variable(SOURCE_BRANCH_VARIABLES).or_else(|| variable(BRANCH_VARIABLES))?);
-    let is_main = Scope::MAIN_BRANCHES.contains(&&*own);
+    let is_main = Scope::MAIN_BRANCHES.contains(&&*own) || against == Some(&own);
     let commit = variable(COMMIT_VARIABLES);
     // CircleCI tells no target.
     match target_branch().or_else(|| variable("CIRCLE_PR_NUMBER")) {

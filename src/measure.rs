@@ -60,7 +60,7 @@ pub(crate) struct Measured {
     /// Whether several items were to run.
     is_list: bool,
     /// What ended the work early.
-    failure: Option<Failure>,
+    pub(crate) failure: Option<Failure>,
 }
 
 impl Measured {
@@ -198,7 +198,7 @@ impl RunFlags {
 }
 
 /// `given`, with the checkout's commit and branch where the Scenario has none either.
-pub(crate) fn with_defaults(item: &WorkItem, given: &History) -> History {
+fn with_defaults(item: &WorkItem, given: &History) -> History {
     let Some(spec) = item.scenario() else {
         return History::default();
     };

@@ -1,9 +1,8 @@
 //! The commits of a git repository that are to be measured, and their checkouts.
 //!
-//! The work tree, index and branches are only read. Each checkout is a clone of its own that borrows its objects.
+//! The work tree, index and branches are only read. A bisection's checkout is a clone that borrows their objects.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use benchfold_events::{
     Bisect, Indexes, ScenarioSpec, Step, TemplateUsage, escape_template, short_commit,
@@ -11,6 +10,7 @@ use benchfold_events::{
 use benchfold_local::Checkouts;
 use itertools::Itertools;
 use serde_json::json;
+use tempfile::TempDir;
 
 use crate::failure::{Failure, Result};
 use crate::git;
@@ -30,6 +30,23 @@ git -c core.hooksPath=/dev/null checkout --quiet --detach "$3" && git diff --qui
 pub(crate) struct Repository<'a> {
     folder: &'a Path,
     git_dir: String,
+}
+
+/// A temporary checkout, which is removed when it is dropped.
+pub(crate) struct Worktree<'a> {
+    /// The same subfolder of it as the repository was opened in.
+    pub(crate) folder: PathBuf,
+    top: TempDir,
+    repository: &'a Repository<'a>,
+}
+
+impl Drop for Worktree<'_> {
+    fn drop(&mut self) {
+        let path = self.top.path().to_string_lossy();
+        self.repository
+            .git(&["worktree", "remove", "--force", &path])
+            .ok();
+    }
 }
 
 impl<'a> Repository<'a> {
@@ -124,16 +141,20 @@ impl<'a> Repository<'a> {
         find().map_err(|_| format!("HEAD shares no commit with {}", others.join(" or ")))
     }
 
-    /// Checks `commit` out into the empty folder `top`, and gives the same subfolder there as ours.
-    pub(crate) fn check_out(&self, commit: &str, top: &Path) -> Result<PathBuf, String> {
-        let mut command = Command::new("sh");
-        command.args(["-c", SCRIPT, "sh", &self.git_dir]);
-        let output = command.arg(top).arg(commit).output();
-        let output = output.map_err(|error| format!("cannot run sh: {error}"))?;
-        match output.status.success() {
-            true => Ok(top.join(self.git(&["rev-parse", "--show-prefix"])?)),
-            false => Err(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
-        }
+    /// Checks `commit` out. Unlike a clone, a worktree has the job's credentials and filters.
+    pub(crate) fn add_worktree(&self, commit: &str) -> Result<Worktree<'_>, String> {
+        let top = TempDir::with_prefix("benchfold-base-").map_err(|it| it.to_string())?;
+        let folder = top.path().join(self.git(&["rev-parse", "--show-prefix"])?);
+        let path = top.path().to_string_lossy();
+        let hooks = "core.hooksPath=/dev/null";
+        self.git(&[
+            "-c", hooks, "worktree", "add", "--quiet", "--detach", &path, commit,
+        ])?;
+        Ok(Worktree {
+            folder,
+            top,
+            repository: self,
+        })
     }
 
     /// Has `spec` check each candidate out, before anything else is done for it.

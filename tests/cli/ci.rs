@@ -174,6 +174,12 @@ impl Job {
         self
     }
 
+    fn edit(&self, change: impl FnOnce(&mut Value)) {
+        let mut file: Value = serde_json::from_str(&self.checkout.text("benchfold.yaml")).unwrap();
+        change(&mut file["spec"]);
+        self.checkout.write("benchfold.yaml", file.to_string());
+    }
+
     fn ci(&self, flags: &str) -> Ran {
         let words = Vec::from_iter(["ci"].into_iter().chain(flags.split_whitespace()));
         self.checkout
@@ -254,7 +260,7 @@ fn the_first_pull_request_is_gated_by_its_base_commit() {
     project.pull_request("1200").ci("").exits(1);
     assert_has(
         &project.comment(),
-        &["❌ Fail", "cannot settle it. Measured again"],
+        &["❌ Fail", "cannot settle it. Measuring in turns"],
     );
     project.pull_request("1000").ci("").exits(0);
     assert_eq!(project.store(), "");
@@ -284,20 +290,95 @@ fn what_the_pairs_cannot_tell_does_not_pass() {
     project.pull_request("1200").ci("").exits(1);
     assert_has(
         &project.comment(),
-        &["❌ Fail", "the work failed, so that stands"],
+        &["❌ Fail", "failed or lacked a metric"],
     );
     project.pull_request("( broken").ci("").exits(3);
     assert_has(&project.comment(), &["**Failed:**"]);
 
     // Nor does a missed target get a second chance.
     let job = project.pull_request("1000");
-    let target = r#""target":{"failure":{"greaterThan":{"fixedValue":900}}},"regression""#;
-    let file = job
-        .checkout
-        .text("benchfold.yaml")
-        .replace(r#""regression""#, target);
-    job.checkout.write("benchfold.yaml", file);
+    let target = json!({"failure": {"greaterThan": {"fixedValue": 900}}});
+    job.edit(|spec| spec["analysis"]["objectives"][0]["target"] = target);
     assert!(!job.ci("").exits(1).stderr.contains("beside"));
+}
+
+#[test]
+fn a_target_that_is_met_does_not_keep_it_from_measuring_again() {
+    let project = Project::new().with_history();
+    let job = project.pull_request("997").with(&[("SLOWNESS", "2")]);
+    let target = json!({"failure": {"greaterThan": {"fixedValue": 9000}}});
+    job.edit(|spec| spec["analysis"]["objectives"][0]["target"] = target);
+    job.ci("").exits(0).says("the cause is this machine");
+}
+
+#[test]
+fn undoing_the_latest_improvement_fails() {
+    let project = Project::new()
+        .with_history()
+        .with_history()
+        .with_history()
+        .with_history();
+    project.commit("main", "700");
+    let on_main = project.github_job("push", "refs/heads/main", json!({}));
+    on_main.ci("").exits(0);
+    project.pull_request("1000").ci("").exits(1);
+    assert_has(
+        &project.comment(),
+        &["❌ Fail", "its latest commit was faster"],
+    );
+}
+
+#[test]
+fn pairs_that_would_share_a_build_do_not_overturn_the_history() {
+    let project = Project::new().with_history();
+    let job = project.pull_request("1200");
+    job.edit(|spec| {
+        spec["setup"] = json!([{"name": "make", "template": spec["steps"][0]["template"]}])
+    });
+    job.ci("")
+        .exits(1)
+        .says("the setup step make needs forEach: [build]");
+}
+
+#[test]
+fn other_code_never_joins_the_main_branch() {
+    let project = Project::new();
+    let other = project.commit("topic", "1200");
+    let named = |job: Job| {
+        job.edit(|spec| spec["history"] = json!({"branch": "main"}));
+        job
+    };
+    let ran = named(project.merge_of_topic()).ci("--store own.db");
+    ran.exits(1).says("branch topic");
+    let pushed = project.github_job("push", "refs/heads/topic", json!({}));
+    named(pushed).ci("").exits(1);
+    // A job that a comment started on the default branch has checked out a pull request.
+    let job = project.github_job("issue_comment", "refs/heads/topic", json!({}));
+    let on_develop = [
+        ("GITHUB_REF", "refs/heads/develop"),
+        ("GITHUB_SHA", &*other.replace(|_| true, "0")),
+    ];
+    job.with(&on_develop)
+        .ci("--against develop")
+        .exits(4)
+        .says("branch detached");
+    assert_eq!(project.store(), "");
+}
+
+#[test]
+fn an_error_replaces_the_last_verdict_and_is_not_quoted() {
+    let project = Project::new();
+    let job = project.pull_request("1000");
+    job.ci("").exits(0);
+    assert_eq!(git(&job.checkout, "worktree list", 1).lines().count(), 1);
+    job.edit(|spec| spec["secret"] = 1.into());
+    job.ci("").exits(2).says("secret");
+    let comment = project.comment();
+    assert!(
+        comment.contains("could not finish")
+            && !comment.contains("secret")
+            && !comment.contains("Pass")
+    );
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn each_kind_of_project_gets_a_valid_scenario() {
     let kinds = [
         ("Cargo.toml", "", "criterion", "cargo bench"),
         ("go.mod", "", "go-bench", "go test"),
-        ("pyproject.toml", "", "pytest-benchmark", "python3 -m"),
+        ("pyproject.toml", "", "pytest-benchmark", "python -m pytest"),
         (
             "pom.xml",
             "<artifactId>jmh-core</artifactId>",
@@ -47,7 +47,13 @@ fn each_kind_of_project_gets_a_valid_scenario() {
             .line("init")
             .exits(0)
             .prints("replace YOUR_ORG/benchfold");
-        assert!(!sandbox.line("plan benchfold.yaml").exits(0).stderr.contains("warning"));
+        assert!(
+            !sandbox
+                .line("plan benchfold.yaml")
+                .exits(0)
+                .stderr
+                .contains("warning")
+        );
         let spec = &yaml(&sandbox, "benchfold.yaml")["spec"];
         assert_eq!(spec["steps"][0]["results"]["parser"], parser);
         let words = &spec["steps"][0]["template"]["spec"]["containers"][0]["command"];
@@ -77,12 +83,10 @@ fn a_command_stays_as_it_was_typed_also_in_a_subfolder() {
     let script = r#"printf '%s\0' "$@" >seen"#;
     let mut init =
         sandbox.command(&[&["init", "--", "sh", "-c", script, "sh"][..], &words].concat());
-    assert!(
-        init.current_dir(sandbox.path("My {{ App }}"))
-            .status()
-            .unwrap()
-            .success()
-    );
+    let inside = init.current_dir(sandbox.path("My {{ App }}")).output();
+    crate::Ran::from(inside.unwrap())
+        .exits(0)
+        .prints("Wrote ../benchfold.yaml");
     assert_eq!(
         yaml(&sandbox, "benchfold.yaml")["metadata"]["name"],
         "my-app"
@@ -108,6 +112,10 @@ fn it_replaces_no_file_unasked() {
     sandbox
         .line("init --repository https://me:secret@example.com/a/b -- true")
         .exits(2);
+
+    let elsewhere =
+        sandbox.line("init --force --repository https://example.com/team/tools -- true");
+    elsewhere.exits(2).says("only from GitHub");
 
     let on_gitlab = project(&[(".gitlab-ci.yml", "mine")]);
     on_gitlab

@@ -100,6 +100,8 @@ pub(crate) struct WorkingCopy {
 impl WorkingCopy {
     /// It fetches into the repository at hand, which has the credentials, and changes no ref there.
     pub(crate) fn fetch(remote: &Remote) -> Result<Self> {
+        // Outside a repository that git trusts, a remote's name would be taken for a path.
+        remote.run(&mut git(&["rev-parse", "--git-dir"]))?;
         let mut copy = Self {
             remote: remote.clone(),
             folder: TempDir::with_prefix("benchfold-store-").map_err(StoreError::unusable)?,

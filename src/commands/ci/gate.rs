@@ -5,9 +5,16 @@
 
 use std::path::Path;
 
-use benchfold_events::{Build, History, ScenarioSpec, escape_template, short_commit};
-use benchfold_report::{Exit, Report};
-use tempfile::TempDir;
+use benchfold_events::{
+    Alerting, Better, Build, History, ScenarioSpec, Scope, Step, TemplateUsage, escape_template,
+    short_commit,
+};
+use benchfold_machine::record_of_saved_run;
+use benchfold_report::{Exit, Format, Report};
+use benchfold_results::{Location, Store};
+use benchfold_statistics::{CompareOptions, SampleStats};
+use itertools::izip;
+use serde_json::json;
 
 use super::job::Job;
 use crate::execution::{Backend, Target};
@@ -21,52 +28,100 @@ pub(super) struct Gate<'a> {
     pub(super) target: Target<'a>,
     pub(super) item: &'a WorkItem,
     pub(super) job: &'a Job,
+    /// Absent in a cluster.
+    pub(super) store: Option<Location>,
     /// The branch whose history has judged.
     pub(super) branch: String,
 }
 
 impl Gate<'_> {
     /// Replaces `judged` if the pairs tell more. Returns what a reader needs to know of that.
-    pub(super) fn confirm(&self, judged: &mut Measured) -> Vec<String> {
+    pub(super) fn confirm(&self, judged: &mut Measured) -> Option<String> {
+        let spec = self.item.scenario()?;
+        let analysis = spec.analysis.as_ref()?;
+        let compares = analysis.definition.is_some()
+            || analysis.objectives.iter().any(|it| it.regression.is_some());
+        // To measure again would give a missed target a second chance.
+        let is_by_history = |it: &Report| it.has_one_build() && !it.misses_a_target();
+        if !compares || !judged.reports.iter().all(is_by_history) {
+            return None;
+        }
         let history = format!("The history of {}", self.branch);
-        let is_by_history = judged.reports.iter().all(Report::has_one_build);
-        let Some(spec) = self.item.scenario().filter(|_| is_by_history) else {
-            return Vec::new();
-        };
         let first = match judged.exit {
-            // To measure again would give a missed target a second chance.
-            _ if judged.reports.iter().any(Report::misses_a_target) => return Vec::new(),
-            _ if !spec.analysis.iter().any(|it| {
-                it.definition.is_some() || it.objectives.iter().any(|it| it.regression.is_some())
-            }) =>
-            {
-                return Vec::new();
+            Exit::Success if self.trails_latest_point(judged) == Some(true) => {
+                format!("{history} passes it, but its latest commit was faster")
             }
-            Exit::Success => return vec![format!("{history} was the base.")],
+            Exit::Success => return Some(format!("{history} was the base.")),
             Exit::Finding => format!("{history} shows a regression"),
             Exit::Inconclusive => format!("{history} cannot settle it"),
-            Exit::Failed | Exit::BadInput => return Vec::new(),
+            Exit::Failed | Exit::BadInput => return None,
         };
         let (base, paired) = match self.measure_pairs(spec, &first) {
             Ok(both) => both,
-            Err(cause) => return vec![format!("{first}. It was not measured again: {cause}.")],
+            Err(cause) => return Some(format!("{first}. It was not measured again: {cause}.")),
         };
-        let again = format!("Measured again in turns with the base commit {base}");
-        let (remark, decides) = match (judged.exit, paired.exit) {
+        let (finding, decides) = match (judged.exit, paired.exit) {
+            (_, Exit::Finding) => ("shows a regression", true),
             (Exit::Finding, Exit::Success) => (
-                "it is no worse, so the cause is this machine or an earlier commit",
+                "shows none, so the cause is this machine or an earlier commit",
                 true,
             ),
-            (Exit::Finding, Exit::Inconclusive) => ("it is in doubt, so that stands", false),
-            (_, Exit::Failed | Exit::BadInput) => ("the work failed, so that stands", false),
-            _ => ("it has this result", true),
+            (_, Exit::Success) => ("shows no regression", true),
+            (Exit::Inconclusive, Exit::Inconclusive) => ("leaves it in doubt too", true),
+            (_, Exit::Inconclusive) => ("leaves it in doubt, so the first verdict stands", false),
+            _ => (
+                "failed or lacked a metric, so the first verdict stands",
+                false,
+            ),
         };
         if decides {
             *judged = paired;
-        } else if let Some(failure) = paired.reports.iter().find_map(Report::failure) {
-            output::note(format_args!("warning: {failure}"));
+        } else if let Ok(text) = Format::Text.render(&paired.reports, false, self.flags.secrets) {
+            output::note(String::from_utf8_lossy(&text));
         }
-        vec![format!("{first}. {again}, {remark}.")]
+        Some(format!(
+            "{first}. Measuring in turns with the base commit {base} {finding}."
+        ))
+    }
+
+    /// Whether a value is worse than the branch's latest by its threshold. A recent improvement is
+    /// not yet the history's level, so a change that undoes it would pass.
+    fn trails_latest_point(&self, judged: &Measured) -> Option<bool> {
+        let record = record_of_saved_run(judged.run()?).ok()?;
+        let objectives = &self.item.scenario()?.analysis.as_ref()?.objectives;
+        let mut regressions = objectives.iter().flat_map(|it| &it.regression);
+        // A record has only the thresholds that the Scenario spells out.
+        let has_default = objectives.is_empty() || regressions.any(|it| it.threshold.is_none());
+        let results = record.results.iter().filter_map(|it| {
+            let threshold = match it.alerting {
+                Alerting::Threshold(threshold) => threshold,
+                Alerting::Unchanged if has_default => CompareOptions::THRESHOLD,
+                Alerting::Unchanged | Alerting::Off => return None,
+            };
+            let median = SampleStats::of(&it.samples)?.median;
+            Some((
+                (it.series.to_string(), it.series.unit.clone(), median),
+                threshold,
+            ))
+        });
+        let (wanted, thresholds): (Vec<_>, Vec<_>) = results.unzip();
+        let scope = Scope {
+            branch: self.branch.clone(),
+            ..record.scope.clone()
+        };
+        let mut store = Store::open(self.store.as_ref()?).ok()?;
+        let baselines = store.read(|it| it.baselines(&scope, &wanted, None)).ok()?;
+        Some(
+            izip!(wanted, thresholds, baselines).any(|((.., value), threshold, base)| {
+                let sign = if base.better == Some(Better::Higher) {
+                    -1.0
+                } else {
+                    1.0
+                };
+                (base.points.last())
+                    .is_some_and(|last| sign * (value - last) > threshold * last.abs())
+            }),
+        )
     }
 
     /// Also returns the base commit.
@@ -83,14 +138,21 @@ impl Gate<'_> {
         else {
             return Err(format!("no step works in the parameter {CHECKOUT}"));
         };
+        // Both builds would measure what such a step has made of the one checkout.
+        let is_shared = |step: &&Step| {
+            !step.for_each.iter().any(|it| it == Step::BUILD)
+                && TemplateUsage::of([&json!(step)]).get(CHECKOUT).is_some()
+        };
+        if let Some(Step { name, .. }) = spec.setup.iter().find(is_shared) {
+            return Err(format!("the setup step {name} needs forEach: [build]"));
+        }
         let repository = Repository::open(Path::new(folder))?;
         let commit = repository.merge_base(&self.job.bases(&self.branch))?;
-        let top = TempDir::with_prefix("benchfold-base-").map_err(|it| it.to_string())?;
-        let checkout = repository.check_out(&commit, top.path())?;
+        let worktree = repository.add_worktree(&commit)?;
         let mut base = head.clone();
-        let checkout = escape_template(&checkout.to_string_lossy());
+        let checkout = escape_template(&worktree.folder.to_string_lossy());
         base.0.insert(CHECKOUT.to_owned(), checkout.into());
-        let builds = [("base", base), ("head", head)].map(|(name, parameters)| Build {
+        let builds = [("base", base), ("head", head.clone())].map(|(name, parameters)| Build {
             name: name.to_owned(),
             parameters,
             commit: None,

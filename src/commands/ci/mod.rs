@@ -7,18 +7,18 @@ mod record;
 
 use std::path::PathBuf;
 
-use benchfold_events::{Fingerprint, History, Scope};
-use benchfold_machine::scope_of_run;
-use benchfold_report::{Exit, Format};
+use benchfold_events::{Fingerprint, History};
+use benchfold_report::{Exit, Format, escape_markdown};
 use benchfold_results::Location;
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::checkout;
 use crate::execution::Target;
 use crate::failure::{Failure, Result};
 use crate::flags::history::CommitUrlFlag;
-use crate::input::work;
-use crate::measure::{Measured, RunFlags, with_defaults};
+use crate::input::work::{self, WorkItem};
+use crate::measure::{Measured, RunFlags};
 use crate::terminal::{output, signals};
 use job::Job;
 
@@ -59,38 +59,39 @@ pub(super) fn describe_flag(flag: clap::Arg) -> clap::Arg {
     }
 }
 
+/// What a job has found.
+struct Outcome {
+    measured: Measured,
+    /// Sentences that go with the report.
+    remarks: Vec<String>,
+}
+
 impl Args {
     pub(crate) fn execute(self, target: Target) -> Result<Exit> {
+        let job = Job::from_environment()?;
+        let outcome = self.measure(&job, target);
+        // A job is cancelled when a newer one begins, whose comment must stay.
+        if !signals::was_signalled()
+            && let Err(cause) = self.publish(&job, outcome.as_ref().ok())
+        {
+            output::note(format_args!("warning: {cause}"));
+        }
+        let Outcome { measured, remarks } = outcome?;
+        let exit = self.flags.print(measured);
+        remarks.iter().for_each(output::note);
+        exit
+    }
+
+    fn measure(&self, job: &Job, target: Target) -> Result<Outcome> {
         self.flags.check(target)?;
         if target.is_cluster() && self.site.is_some() {
             let cause = "--site is for local runs; in a cluster, the controller serves the pages";
             return Err(Failure::bad_input(cause));
         }
-        let job = Job::from_environment()?;
-        let mut given = self.flags.place.history();
-        let against = |spec: &Value| History {
-            against: (given.against.clone().or(job.target())).or_else(|| {
-                let is_named = !spec["history"]["against"].is_null();
-                (!is_named).then(|| job.default_branch.clone())
-            }),
-            ..History::default()
-        };
-        let items = work::read_with_history(&self.file, &self.flags.settings.overrides(), against)?;
-        let only = items.iter().exactly_one().ok();
-        let Some((item, spec)) = only.and_then(|it| Some((it, it.scenario()?))) else {
-            return Err(Failure::bad_input(format!(
-                "{}: `ci` runs one Scenario, and nothing beside it; give each a file and a call",
-                self.file.display()
-            )));
-        };
-        given.against = item.against()?;
-        let branch = item.branch(&with_defaults(item, &given))?;
-        let is_gate = job.pull_request.is_some() || branch != given.against;
-        if is_gate && spec.analysis.is_none() {
-            return Err(Failure::bad_input(format!(
-                "{}: a gate needs objectives, and spec.analysis is missing",
-                self.file.display()
-            )));
+        let (item, given) = self.read(job)?;
+        let is_gate = given.branch != given.against;
+        if is_gate && item.scenario().is_none_or(|it| it.analysis.is_none()) {
+            return Err(self.refuse("a gate needs objectives, and spec.analysis is missing"));
         }
         let store = match self.flags.store(target)? {
             None if !target.is_cluster() => Some(Location::parse(job.default_store())?),
@@ -101,56 +102,89 @@ impl Args {
             Location::Git(remote) if is_gate => Location::Git(remote.without_pushes()),
             other => other,
         });
-
-        let mut measured = self.flags.run(&items, target, &given, store.clone())?;
-        let Some(scope) = measured.run().map(scope_of_run) else {
-            return self.flags.print(measured);
+        let items = std::slice::from_ref(&item);
+        let mut outcome = Outcome {
+            measured: self.flags.run(items, target, &given, store.clone())?,
+            remarks: Vec::new(),
         };
-        let (remarks, followed_up) = match store {
-            _ if is_gate => {
-                let gate = gate::Gate {
-                    flags: &self.flags,
-                    target,
-                    item,
-                    job: &job,
-                    branch: given.against.unwrap_or_default(),
-                };
-                (gate.confirm(&mut measured), Ok(()))
+        if is_gate {
+            let gate = gate::Gate {
+                flags: &self.flags,
+                target,
+                item: &item,
+                job,
+                store,
+                branch: given.against.unwrap_or_default(),
+            };
+            outcome.remarks.extend(gate.confirm(&mut outcome.measured));
+        } else if let Some(store) = store {
+            let commit_url = self.commit_url.commit_url.clone().or(job.commit_url());
+            let site = self.site.as_deref().map(|it| (it, commit_url));
+            match record::finish(&mut outcome.measured, &store, site) {
+                Ok(remarks) => outcome.remarks = remarks,
+                Err(failure) => outcome.measured.failure = Some(failure),
             }
-            store => {
-                let commit_url = self.commit_url.commit_url.clone().or(job.commit_url());
-                let site = self.site.as_deref().map(|it| (it, commit_url));
-                let mut remarks = Vec::new();
-                let done = record::finish(&mut measured, store, &scope, site, &mut remarks);
-                (remarks, done)
-            }
-        };
-        // A job is cancelled when a newer one begins, whose comment must stay.
-        if !signals::was_signalled() {
-            self.publish(&job, &scope, &measured, &remarks);
         }
-        let exit = self.flags.print(measured);
-        remarks.iter().for_each(output::note);
-        followed_up.and(exit)
+        Ok(outcome)
     }
 
-    /// The verdict does not depend on this, so a failure is a warning.
-    fn publish(&self, job: &Job, scope: &Scope, measured: &Measured, remarks: &[String]) {
-        let report = Format::Markdown.render(&measured.reports, false, self.flags.secrets);
-        let published = report.map_err(|it| it.to_string()).and_then(|report| {
-            let report = String::from_utf8_lossy(&report);
-            let remarks = remarks
-                .iter()
-                .map(|it| benchfold_report::escape_markdown(it));
-            let text = format!("{report}\n{}\n", remarks.chain(job.footer()).join("\n\n"));
-            // Each suite and testbed has its own comment.
-            let key = Fingerprint::of(&format!("{}\n{}", scope.suite, scope.testbed));
-            let summarised = job.add_to_summary(&text);
-            let commented = job.thread().map(|it| it.keep_comment(key.as_str(), &text));
-            commented.unwrap_or(Ok(())).and(summarised)
+    /// The Scenario, and where its results go. Both `branch` and `against` are set.
+    fn read(&self, job: &Job) -> Result<(WorkItem, History)> {
+        let mut given = self.flags.place.history();
+        let against = |spec: &Value| History {
+            against: (given.against.clone().or(job.target())).or_else(|| {
+                let is_named = !spec["history"]["against"].is_null();
+                (!is_named).then(|| job.default_branch.clone())
+            }),
+            ..History::default()
+        };
+        let items = work::read_with_history(&self.file, &self.flags.settings.overrides(), against)?;
+        let item = items.into_iter().exactly_one().ok();
+        let item = item.filter(|it| it.scenario().is_some()).ok_or_else(|| {
+            self.refuse(
+                "`ci` runs one Scenario, and nothing beside it; give each a file and a call",
+            )
+        })?;
+        given.against = item.against()?;
+        // A Scenario that names the main branch must not put other code there.
+        let named = item
+            .branch(&given)?
+            .filter(|it| Some(it) != given.against.as_ref());
+        let own = || checkout::defaults(&given, given.against.as_deref()).branch;
+        let branch = given.branch.clone().or(named).or_else(own);
+        // Nor may a pull request, whatever its own branch is called.
+        given.branch = branch.map(|it| match &job.pull_request {
+            Some(_) if it == job.default_branch || Some(&it) == given.against.as_ref() => {
+                format!("pull-request/{it}")
+            }
+            _ => it,
         });
-        if let Err(cause) = published {
-            output::note(format_args!("warning: {cause}"));
+        Ok((item, given))
+    }
+
+    fn refuse(&self, cause: &str) -> Failure {
+        Failure::bad_input(format!("{}: {cause}", self.file.display()))
+    }
+
+    /// Without an `outcome` it says so, as an earlier commit's verdict must not stay.
+    fn publish(&self, job: &Job, outcome: Option<&Outcome>) -> Result<(), String> {
+        let mut blocks = Vec::new();
+        // An error may quote a secret.
+        if outcome.is_none_or(|it| it.measured.failure.is_some()) {
+            blocks.push("### ❌ Benchfold could not finish\n\nThe job's log says why.".to_owned());
         }
+        if let Some(Outcome { measured, remarks }) = outcome {
+            let report = Format::Markdown.render(&measured.reports, false, self.flags.secrets);
+            let report = report.map_err(|it| it.to_string())?;
+            blocks.push(String::from_utf8_lossy(&report).trim_end().to_owned());
+            blocks.extend(remarks.iter().map(|it| escape_markdown(it)));
+        }
+        let text = blocks.into_iter().chain(job.footer()).join("\n\n");
+        let History { suite, testbed, .. } = self.flags.place.history();
+        let key = json!([self.file.to_string_lossy(), suite, testbed]).to_string();
+        let summarised = job.add_to_summary(&text);
+        let commented =
+            (job.thread()).map(|it| it.keep_comment(Fingerprint::of(&key).as_str(), &text));
+        commented.unwrap_or(Ok(())).and(summarised)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use benchfold_events::{Scope, short_commit};
+use benchfold_events::short_commit;
+use benchfold_machine::scope_of_run;
 use benchfold_report::quantity::change;
 use benchfold_report::{Exit, Report};
 use benchfold_results::{Alert, Location, ShiftVerdict, Store};
@@ -16,16 +17,19 @@ use crate::measure::Measured;
 const MAX_ALERTS_SHOWN: usize = 10;
 const MAX_SERIES_SHOWN: usize = 3;
 
-/// Sets the exit code, and adds a remark for each open alert. In a cluster there is no `store`.
+/// Sets the exit code, and returns remarks on that and on each open alert.
 pub(super) fn finish(
     measured: &mut Measured,
-    store: Option<Location>,
-    scope: &Scope,
+    location: &Location,
     site: Option<(&Path, Option<CommitUrl>)>,
-    remarks: &mut Vec<String>,
-) -> Result<()> {
-    let Some(location) = store.filter(|_| measured.is_stored()) else {
-        return Ok(());
+) -> Result<Vec<String>> {
+    let mut remarks = Vec::new();
+    let Some(scope) = measured
+        .run()
+        .filter(|_| measured.is_stored())
+        .map(scope_of_run)
+    else {
+        return Ok(remarks);
     };
     // One point proves little, so a regression counts once it is an alert.
     if matches!(measured.exit, Exit::Finding | Exit::Inconclusive)
@@ -35,8 +39,8 @@ pub(super) fn finish(
         measured.exit = Exit::Success;
         remarks.push("This verdict does not fail the job. A lasting regression will.".to_owned());
     }
-    let mut store = Store::open(&location)?;
-    let alerts = store.read(|it| it.alerts(&scope.clone().into(), false))?;
+    let mut store = Store::open(location)?;
+    let alerts = store.read(|it| it.alerts(&scope.into(), false))?;
     if alerts
         .iter()
         .any(|it| it.verdict == ShiftVerdict::Regression)
@@ -57,7 +61,7 @@ pub(super) fn finish(
         };
         write_site(&mut store, &options, folder, Utc::now())?;
     }
-    Ok(())
+    Ok(remarks)
 }
 
 /// It is posted, and a series may be named after a command, so it names none.

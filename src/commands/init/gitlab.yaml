@@ -1,3 +1,5 @@
+# This makes merge request pipelines. A job that is not in them cannot block a merge, so give
+# .gitlab-ci.yml `workflow: rules` that run your other jobs there too.
 .benchfold:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
@@ -21,7 +23,6 @@ benchmark:
   needs: [install-benchfold]
   image: IMAGE
   script:
-    # TOOLCHAIN
     - .benchfold/bin/benchfold ci --site benchfold-site --report benchfold.html --report benchfold.xml
   artifacts:
     when: always

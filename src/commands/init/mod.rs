@@ -67,6 +67,10 @@ impl Args {
         let name = name.file_name().unwrap_or_default().to_string_lossy();
         let system = self.ci.unwrap_or_else(|| System::detect(&top));
         let source = self.repository.or_else(Source::published);
+        if system == System::Github && source.as_ref().is_some_and(|it| !it.is_on_github()) {
+            let cause = "GitHub takes Actions only from GitHub; give another --repository or --ci";
+            return Err(Failure::bad_input(cause));
+        }
         let recipe = system.recipe(&project, folder, &branch, source.as_ref());
         let scenario = scenario::write(&project, &name, folder, &branch);
         let mut files = Vec::from_iter([(SCENARIO, scenario)].into_iter().chain(recipe));

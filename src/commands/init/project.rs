@@ -9,6 +9,7 @@ use benchfold_events::{Metric, Parser};
 pub(super) const RESULT_FILE: &str = "/out/result.json";
 /// One short fork in one mode, since Benchfold repeats it. A benchmark that throws fails it.
 const JMH_FLAGS: &str = "-bm avgt -f 1 -wi 3 -w 1s -i 3 -r 1s -foe true -rf json -rff";
+const VENV: &str = ".benchfold-venv";
 const PYTHON_FILES: [&str; 6] = [
     "pyproject.toml",
     "setup.py",
@@ -41,8 +42,6 @@ pub(super) struct Project {
     /// A variable that makes the commands use their own checkout, and not another.
     pub(super) variable: Option<(&'static str, &'static str)>,
     pub(super) parser: Option<Parser>,
-    /// Installs what the commands need, once in a CI job.
-    pub(super) install: Option<String>,
 }
 
 fn words(line: &str) -> Vec<String> {
@@ -53,8 +52,8 @@ fn exists(file: &str) -> bool {
     Path::new(file).exists()
 }
 
-fn mentions_jmh(file: &str) -> bool {
-    fs::read(file).is_ok_and(|it| String::from_utf8_lossy(&it).contains("jmh"))
+fn mentions(file: &str, text: &str) -> bool {
+    fs::read(file).is_ok_and(|it| String::from_utf8_lossy(&it).contains(text))
 }
 
 impl Tool {
@@ -64,7 +63,7 @@ impl Tool {
         let found = [
             (Self::Cargo, exists("Cargo.toml")),
             (Self::Go, exists("go.mod")),
-            (Self::Jmh, jvm.into_iter().any(mentions_jmh)),
+            (Self::Jmh, jvm.iter().any(|it| mentions(it, "jmh"))),
             (Self::Pytest, PYTHON_FILES.into_iter().any(exists)),
         ];
         found.into_iter().find(|it| it.1).map(|it| it.0)
@@ -79,7 +78,6 @@ impl Tool {
                 command: words("cargo bench --workspace"),
                 variable: Some(("CARGO_TARGET_DIR", "target")),
                 parser: Some(Parser::Criterion),
-                install: None,
             },
             Self::Go => Project {
                 description: "a Go module",
@@ -90,21 +88,29 @@ impl Tool {
                 ..Project::default()
             },
             Self::Pytest => {
-                let is_package = ["pyproject.toml", "setup.py"].into_iter().any(exists);
+                let is_package = exists("setup.py")
+                    || ["[project]", "[build-system]"]
+                        .iter()
+                        .any(|it| mentions("pyproject.toml", it));
                 let wanted = [
                     (exists("requirements.txt"), " -r requirements.txt"),
-                    (is_package, " ."),
+                    (is_package, " -e ."),
                 ];
                 let wanted = String::from_iter(wanted.iter().filter(|it| it.0).map(|it| it.1));
-                let command = "python3 -m pytest --benchmark-only --benchmark-json";
+                // Each commit gets its own dependencies. What it does not name comes from the system.
+                let python = format!("{VENV}/bin/python");
                 Project {
                     description: "a Python project, for pytest-benchmark",
                     image: "python:3",
-                    command: words(&format!("{command}={RESULT_FILE}")),
+                    build: in_shell(format!(
+                        "python3 -m venv --system-site-packages {VENV} && \
+                         {python} -m pip install --quiet pytest-benchmark{wanted}"
+                    )),
+                    command: words(&format!(
+                        "{python} -m pytest --benchmark-only --benchmark-json={RESULT_FILE}"
+                    )),
                     variable: Some(("PYTHONPATH", "src:.")),
                     parser: Some(Parser::PytestBenchmark),
-                    install: Some(format!("python3 -m pip install pytest-benchmark{wanted}")),
-                    ..Project::default()
                 }
             }
             Self::Jmh => {

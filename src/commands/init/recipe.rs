@@ -60,6 +60,12 @@ impl Source {
         })
     }
 
+    /// A workflow names an Action without its host, so another host's name would be a stranger's.
+    pub(super) fn is_on_github(&self) -> bool {
+        let host = self.url.split('/').nth(2).unwrap_or_default();
+        host == "github.com" || (!host.is_empty() && origin().contains(host))
+    }
+
     fn action(&self) -> String {
         let path = self.url.trim_end_matches('/').trim_end_matches(".git");
         let name = path.split('/').tail(2).join("/");
@@ -74,10 +80,13 @@ impl Source {
     }
 }
 
+fn origin() -> String {
+    git::run(Path::new("."), &["remote", "get-url", "origin"], "").unwrap_or_default()
+}
+
 impl System {
     pub(super) fn detect(top: &Path) -> Self {
-        let origin = git::run(Path::new("."), &["remote", "get-url", "origin"], "");
-        match top.join(GITLAB_MAIN).exists() || origin.is_ok_and(|it| it.contains("gitlab")) {
+        match top.join(GITLAB_MAIN).exists() || origin().contains("gitlab") {
             true => Self::Gitlab,
             false => Self::Github,
         }
@@ -92,30 +101,19 @@ impl System {
     ) -> Option<File> {
         let placeholder = PLACEHOLDER.parse().ok()?;
         let source = source.unwrap_or(&placeholder);
-        let install = project.install.as_ref().map(|line| match folder {
-            "" => json!(line),
-            _ => json!(format!(
-                "(cd '{}' && {line})",
-                folder.replace('\'', r"'\''")
-            )),
-        });
         match self {
             Self::None => None,
             Self::Github => {
-                let install = install.map(|it| format!("      - run: {it}\n"));
-                let steps = github_toolchain(project, folder) + &install.unwrap_or_default();
                 let text = include_str!("github.yaml")
                     .replace("OWNER/benchfold@main", &source.action())
                     .replace("[main]", &json!([branch]).to_string())
-                    .replace("      # TOOLCHAIN\n", &steps);
+                    .replace("      # TOOLCHAIN\n", &github_toolchain(project, folder));
                 Some((".github/workflows/benchfold.yaml", text))
             }
             Self::Gitlab => {
-                let install = install.map(|it| format!("    - {it}\n"));
                 let text = include_str!("gitlab.yaml")
                     .replace("--git URL", &source.cargo_flags())
-                    .replace("IMAGE", project.image)
-                    .replace("    # TOOLCHAIN\n", &install.unwrap_or_default());
+                    .replace("IMAGE", project.image);
                 Some((GITLAB_RECIPE, text))
             }
         }
@@ -132,7 +130,12 @@ impl System {
         if self == Self::Gitlab {
             let include = format!("include: [{{local: {GITLAB_RECIPE}}}]");
             match top.join(GITLAB_MAIN).exists() {
-                true => advice.push(format!("In {GITLAB_MAIN}, add `{include}`.")),
+                true => advice.extend([
+                    format!("In {GITLAB_MAIN}, add `{include}`. Its stages must include test."),
+                    "Use `workflow: rules` to run your other jobs in merge request pipelines too. \
+                     Otherwise they no longer block a merge."
+                        .into(),
+                ]),
                 false => files.push((GITLAB_MAIN, include + "\n")),
             }
             advice.extend([

@@ -21,9 +21,10 @@ use std::sync::Arc;
 
 use benchfold_events::{
     Analysis, BenchmarkJob, BisectOutcome, Comparison, Grade, Judgement, Kind, Meta, MetricResult,
-    Object, Objective, Phase, Reason, Run, RunStatus, ScenarioSpec, Span, Step, Summary,
+    Object, Objective, ObjectiveResult, Phase, Reason, Run, RunStatus, ScenarioSpec, Span, Step,
+    Summary,
 };
-use benchfold_machine::summarise;
+use benchfold_machine::{missed_bound, summarise};
 
 use crate::Exit;
 use crate::values::badge::Badge;
@@ -179,18 +180,17 @@ impl Report {
         }
     }
 
-    /// Whether it fails an objective that has a fixed target, which no other base would mend.
+    /// Whether it fails by a fixed target, which no other base would mend.
     pub fn misses_a_target(&self) -> bool {
-        let mut failed = self.status.judgement.objectives.iter();
-        let has_target = |name: &str| {
-            let objective = self.objectives.iter().find(|it| it.name == name);
-            objective.is_some_and(|it| it.target.failure.is_some())
-        };
-        self.exit() == Exit::Finding
-            && failed.any(|it| {
-                let has_regressed = it.worst.comparison == Some(Comparison::Regression);
-                it.worst.result == Grade::Fail && (!has_regressed || has_target(&it.name))
+        let misses = |result: &ObjectiveResult| {
+            let objective = self.objectives.iter().find(|it| it.name == result.name);
+            result.checks.iter().chain([&result.worst]).any(|check| {
+                check.result == Grade::Fail
+                    && (check.comparison != Some(Comparison::Regression)
+                        || objective.is_some_and(|it| missed_bound(&it.target, check).is_some()))
             })
+        };
+        self.exit() == Exit::Finding && self.status.judgement.objectives.iter().any(misses)
     }
 
     /// Whether it compares no builds of its own.

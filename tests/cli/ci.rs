@@ -439,9 +439,11 @@ fn main_fails_while_its_alert_is_open() {
         .push("2000")
         .ci(quick)
         .exits(0)
-        .says("does not fail the job");
+        .says("the job passes");
     let job = project.push("2001");
-    job.ci(quick).exits(1);
+    job.ci(quick)
+        .exits(1)
+        .says("fails while a regression is open");
     let open = project
         .work
         .line("alerts --store git:origin -o json")

@@ -31,21 +31,23 @@ pub(super) fn finish(
     else {
         return Ok(remarks);
     };
-    // One point proves little, so a regression counts once it is an alert.
-    if matches!(measured.exit, Exit::Finding | Exit::Inconclusive)
-        && !measured.reports.iter().any(Report::misses_a_target)
-        && measured.reports.iter().all(Report::has_one_build)
-    {
-        measured.exit = Exit::Success;
-        remarks.push("This verdict does not fail the job. A lasting regression will.".to_owned());
-    }
-    let mut store = Store::open(location)?;
+    let (mut store, branch) = (Store::open(location)?, scope.branch.clone());
     let alerts = store.read(|it| it.alerts(&scope.into(), false))?;
+    let is_by_history = |it: &Report| it.has_one_build() && !it.misses_a_target();
     if alerts
         .iter()
         .any(|it| it.verdict == ShiftVerdict::Regression)
     {
         measured.exit = measured.exit.worst(Exit::Finding);
+        remarks.push("The job fails while a regression is open.".to_owned());
+    } else if matches!(measured.exit, Exit::Finding | Exit::Inconclusive)
+        && measured.reports.iter().all(is_by_history)
+    {
+        // One point proves little, and the first has nothing to be compared with.
+        measured.exit = Exit::Success;
+        remarks.push(format!(
+            "The results are stored, and the job passes. On {branch}, a verdict by the history fails it only once it is an alert."
+        ));
     }
     remarks.extend(alerts.iter().take(MAX_ALERTS_SHOWN).map(describe));
     if !alerts.is_empty() {

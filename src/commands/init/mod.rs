@@ -96,7 +96,7 @@ impl Args {
         } else {
             " at the top of the repository"
         };
-        advice.insert(0, format!("Try it with `benchfold ci`{place}."));
+        advice.insert(0, format!("Try `benchfold ci`{place}. On {branch} it stores results, and it gates any other code."));
         advice.push(format!("Commit these files to {branch}, and push."));
         lines.push("\nNext:".to_owned());
         lines.extend((advice.iter().zip(1..)).map(|(it, number)| format!("  {number}. {it}")));

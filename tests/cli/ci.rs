@@ -341,6 +341,25 @@ fn pairs_that_would_share_a_build_do_not_overturn_the_history() {
 }
 
 #[test]
+fn a_cold_build_beside_a_cached_one_is_no_change() {
+    let project = Project::new();
+    let job = project.pull_request("1000");
+    job.checkout.write("built", "");
+    job.edit(|spec| {
+        let mut template = spec["steps"][0]["template"].clone();
+        template["spec"]["containers"][0]["command"][2] =
+            json!("test -e built || seq 5000000 | gzip >built");
+        spec["setup"] = json!([{"name": "make", "forEach": ["build"], "template": template}]);
+    });
+    let ran = job.ci("").exits(0);
+    let (_, table) = ran.stdout.split_once("Step make").unwrap();
+    let (table, _) = table.split_once("Step load").unwrap();
+    assert!(table.contains("head") && !table.contains('%'), "{table}");
+    let comment = project.comment();
+    assert!(!comment.contains("What changed in step make"), "{comment}");
+}
+
+#[test]
 fn other_code_never_joins_the_main_branch() {
     let project = Project::new();
     let other = project.commit("topic", "1200");

@@ -107,6 +107,11 @@ pub(crate) fn by_step<'a>(judged: Judged<'a>, selection: &'a Selection) -> Vec<S
         let base = spec.builds.first().map(|base| base.name.as_str());
         let base = base.filter(|base| result.build.as_ref().is_some_and(|it| it != base));
         let base = base.and_then(|it| all.get(&key_of(key.0, key.1, Some(it), &result.parameters)));
+        // Outside the trials, one build may find a cache that the other had to fill.
+        let is_comparable = result.metric != Metric::DURATION
+            || !checks.is_empty()
+            || spec.steps.iter().any(|it| it.name == step.name);
+        let base = base.filter(|_| is_comparable);
         let measured = base.and_then(|base| change_from_samples(base, result, spec));
         let noise = measured.and_then(|it| it.noise);
         let judged = change_from_checks(checks.iter().map(|it| it.0));

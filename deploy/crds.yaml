@@ -1665,10 +1665,10 @@ spec:
                           description: The bad candidate.
                           type: string
                         change:
-                          description: The change. Absent if the value before it is zero.
+                          description: The change, as a fraction of the value before it. Absent if that is zero.
                           type: number
                         changeHigh:
-                          description: The high end of that interval.
+                          description: The high end of its 90% confidence interval.
                           type: number
                         changeLow:
                           description: The low end of its 90% confidence interval.
@@ -1729,10 +1729,10 @@ spec:
                                 description: The candidate.
                                 type: string
                               change:
-                                description: The change. Absent if the value before it is zero.
+                                description: The change, as a fraction of the value before it. Absent if that is zero.
                                 type: number
                               changeHigh:
-                                description: The high end of that interval.
+                                description: The high end of its 90% confidence interval.
                                 type: number
                               changeLow:
                                 description: The low end of its 90% confidence interval.
@@ -4210,10 +4210,10 @@ spec:
                           type: string
                         type: array
                       change:
-                        description: The change. Absent if the value before it is zero.
+                        description: The change, as a fraction of the value before it. Absent if that is zero.
                         type: number
                       changeHigh:
-                        description: The high end of that interval.
+                        description: The high end of its 90% confidence interval.
                         type: number
                       changeLow:
                         description: The low end of its 90% confidence interval.
@@ -4228,10 +4228,10 @@ spec:
                               minimum: 0
                               type: integer
                             change:
-                              description: The change. Absent if the value before it is zero.
+                              description: The change, as a fraction of the value before it. Absent if that is zero.
                               type: number
                             changeHigh:
-                              description: The high end of that interval.
+                              description: The high end of its 90% confidence interval.
                               type: number
                             changeLow:
                               description: The low end of its 90% confidence interval.

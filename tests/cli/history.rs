@@ -139,6 +139,7 @@ fn runs_go_on_with_an_imported_history_and_a_drop_is_one_alert_until_it_is_accep
         .line("history show qps")
         .exits(0)
         .prints("×")
+        .prints("These are the last 10.")
         .prints("exited with code 1");
 
     let id = alert["id"].as_str().unwrap();

@@ -221,13 +221,13 @@ pub struct BisectFinding {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MeasuredChange {
-    /// The change. Absent if the value before it is zero.
+    /// The change, as a fraction of the value before it. Absent if that is zero.
     #[serde(skip_serializing_if = "is_default")]
     pub change: Option<f64>,
     /// The low end of its 90% confidence interval.
     #[serde(skip_serializing_if = "is_default")]
     pub change_low: Option<f64>,
-    /// The high end of that interval.
+    /// The high end of its 90% confidence interval.
     #[serde(skip_serializing_if = "is_default")]
     pub change_high: Option<f64>,
 }

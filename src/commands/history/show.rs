@@ -91,17 +91,20 @@ impl Args {
                 let points = series.points(one)?;
                 table.row(summary(one, &points, &gaps));
                 if series.all.len() == 1 {
-                    details.push(point_table(
-                        one,
-                        &points[points.len().saturating_sub(listed)..],
-                    ));
+                    let last = &points[points.len().saturating_sub(listed)..];
+                    let mut list = point_table(one, last).to_string();
+                    if self.last.is_none() && last.len() < points.len() {
+                        list += &format!("\nThese are the last {LISTED}. --last lists more.");
+                    }
+                    details.push(list);
                 }
             }
             details.extend(
-                (!gaps.is_empty()).then(|| gap_table(&gaps[gaps.len().saturating_sub(listed)..])),
+                (!gaps.is_empty())
+                    .then(|| gap_table(&gaps[gaps.len().saturating_sub(listed)..]).to_string()),
             );
             let tables = (!own.is_empty())
-                .then_some(table)
+                .then(|| table.to_string())
                 .into_iter()
                 .chain(details);
             parts.push(format!("{}\n{}", heading(scope), tables.format("\n\n")));

@@ -97,7 +97,10 @@ impl Args {
             " at the top of the repository"
         };
         advice.insert(0, format!("Try `benchfold ci`{place}. On {branch} it stores results, and it gates any other code."));
-        advice.push(format!("Commit these files to {branch}, and push."));
+        advice.push(match system {
+            System::None => format!("Commit {SCENARIO} to {branch}."),
+            _ => format!("Commit these files to {branch}, and push."),
+        });
         lines.push("\nNext:".to_owned());
         lines.extend((advice.iter().zip(1..)).map(|(it, number)| format!("  {number}. {it}")));
         output::print(safe(lines.join("\n"))).map(|()| Exit::Success)

@@ -126,6 +126,6 @@ impl Store {
 
 fn missing(location: &Location) -> StoreError {
     StoreError::BadInput(format!(
-        "there is no store {location}; `history add` and `run --store` create one"
+        "there is no store {location}; name another with --store, or create it with `ci`, `run --store` or `history add`"
     ))
 }

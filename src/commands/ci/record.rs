@@ -46,7 +46,7 @@ pub(super) fn finish(
         // One point proves little, and the first has nothing to be compared with.
         measured.exit = Exit::Success;
         remarks.push(format!(
-            "The results are stored, and the job passes. On {branch}, a verdict by the history fails it only once it is an alert."
+            "The results are stored, and the job passes. One result proves little, so on {branch} it takes an alert to fail it."
         ));
     }
     remarks.extend(alerts.iter().take(MAX_ALERTS_SHOWN).map(describe));

@@ -312,6 +312,39 @@ fn a_target_that_is_met_does_not_keep_it_from_measuring_again() {
 }
 
 #[test]
+fn a_history_that_could_hide_a_regression_does_not_pass_it() {
+    let project = Project::new();
+    for ms in ["1040", "1000", "1060", "1020", "1050"] {
+        project.push(ms).ci("").exits(0);
+    }
+    project.commit("main", "1000");
+    project.pull_request("1070").ci("").exits(1);
+    assert_has(
+        &project.comment(),
+        &["❌ Fail", "cannot rule out a regression"],
+    );
+    project.pull_request("1030").ci("").exits(0);
+
+    let noisy = project.pull_request("1030");
+    let script = r#"set -- 0 100 -75 75 -100; shift $(({{ repetition }} % 5)); ms=$(cat ms)
+        [ "$ms" = 1000 ] && echo '{"ms": 1000}' || echo "{\"ms\": $((1030 + $1))}""#;
+    noisy.edit(|spec| {
+        spec["steps"][0]["template"]["spec"]["containers"][0]["command"][2] = json!(script);
+    });
+    let ran = noisy.ci("").exits(4);
+    ran.says("passes it, but").says("leaves it in doubt too");
+
+    let adding = project.pull_request("1030");
+    let script = r#"ms=$(cat ms); more=; [ $ms = 1000 ] || more=', "more": 5'
+        echo "{\"ms\": $((ms + {{ repetition }}))$more}""#;
+    adding.edit(|spec| {
+        spec["steps"][0]["template"]["spec"]["containers"][0]["command"][2] = json!(script);
+        spec["analysis"]["objectives"][0]["metric"] = json!("m*");
+    });
+    adding.ci("").exits(0).says("cannot rule out a regression");
+}
+
+#[test]
 fn undoing_the_latest_improvement_fails() {
     let project = Project::new()
         .with_history()

@@ -1,4 +1,4 @@
-//! Measures a pull request again, in turns with its base commit, when the history does not pass it.
+//! Measures a pull request again, in turns with its base commit, unless the history clears it.
 //!
 //! The history is cheap to ask, but its points come from other days and other runners. Pairs on one
 //! machine tell a slow change from a slow runner, and need no history.
@@ -12,7 +12,7 @@ use benchfold_events::{
 use benchfold_machine::record_of_saved_run;
 use benchfold_report::{Exit, Format, Report};
 use benchfold_results::{Location, Store};
-use benchfold_statistics::{CompareOptions, SampleStats};
+use benchfold_statistics::{CompareOptions, Direction, PointNoise, SampleStats, compare};
 use itertools::izip;
 use serde_json::json;
 
@@ -48,10 +48,10 @@ impl Gate<'_> {
         }
         let history = format!("The history of {}", self.branch);
         let first = match judged.exit {
-            Exit::Success if self.trails_latest_point(judged) == Some(true) => {
-                format!("{history} passes it, but its latest commit was faster")
-            }
-            Exit::Success => return Some(format!("{history} was the base.")),
+            Exit::Success => match self.doubt(judged) {
+                Some(doubt) => format!("{history} passes it, but {doubt}"),
+                None => return Some(format!("{history} was the base.")),
+            },
             Exit::Finding => format!("{history} shows a regression"),
             Exit::Inconclusive => format!("{history} cannot settle it"),
             Exit::Failed | Exit::BadInput => return None,
@@ -67,8 +67,10 @@ impl Gate<'_> {
                 true,
             ),
             (_, Exit::Success) => ("shows no regression", true),
-            (Exit::Inconclusive, Exit::Inconclusive) => ("leaves it in doubt too", true),
-            (_, Exit::Inconclusive) => ("leaves it in doubt, so the first verdict stands", false),
+            (Exit::Finding, Exit::Inconclusive) => {
+                ("leaves it in doubt, so the first verdict stands", false)
+            }
+            (_, Exit::Inconclusive) => ("leaves it in doubt too", true),
             _ => (
                 "failed or lacked a metric, so the first verdict stands",
                 false,
@@ -84,9 +86,9 @@ impl Gate<'_> {
         ))
     }
 
-    /// Whether a value is worse than the branch's latest by its threshold. A recent improvement is
-    /// not yet the history's level, so a change that undoes it would pass.
-    fn trails_latest_point(&self, judged: &Measured) -> Option<bool> {
+    /// Why a pass by the history is not enough. A recent improvement is not yet the history's level,
+    /// so a change that undoes it passes. So does one that the spread of the history hides.
+    fn doubt(&self, judged: &Measured) -> Option<&'static str> {
         let record = record_of_saved_run(judged.run()?).ok()?;
         let objectives = &self.item.scenario()?.analysis.as_ref()?.objectives;
         let mut regressions = objectives.iter().flat_map(|it| &it.regression);
@@ -101,27 +103,35 @@ impl Gate<'_> {
             let median = SampleStats::of(&it.samples)?.median;
             Some((
                 (it.series.to_string(), it.series.unit.clone(), median),
-                threshold,
+                (&it.samples, threshold),
             ))
         });
-        let (wanted, thresholds): (Vec<_>, Vec<_>) = results.unzip();
+        let (wanted, cases): (Vec<_>, Vec<_>) = results.unzip();
         let scope = Scope {
             branch: self.branch.clone(),
             ..record.scope.clone()
         };
         let mut store = Store::open(self.store.as_ref()?).ok()?;
         let baselines = store.read(|it| it.baselines(&scope, &wanted, None)).ok()?;
-        Some(
-            izip!(wanted, thresholds, baselines).any(|((.., value), threshold, base)| {
-                let sign = if base.better == Some(Better::Higher) {
-                    -1.0
-                } else {
-                    1.0
-                };
-                (base.points.last())
-                    .is_some_and(|last| sign * (value - last) > threshold * last.abs())
-            }),
-        )
+        izip!(wanted, cases, baselines).find_map(|((.., value), (samples, threshold), base)| {
+            let (better, sign) = match base.better {
+                Some(Better::Higher) => (Direction::Higher, -1.0),
+                Some(Better::Lower) | None => (Direction::Lower, 1.0),
+            };
+            let last = base.points.last()?;
+            if sign * (value - last) > threshold * last.abs() {
+                return Some("its latest commit was faster");
+            }
+            let options = CompareOptions {
+                history: Some(PointNoise {
+                    std_dev: base.sample_std_dev,
+                    samples: base.samples_per_point,
+                }),
+                ..CompareOptions::new(better)
+            };
+            let (low, high) = compare(&base.points, samples, &options).interval?;
+            ((sign * low).max(sign * high) > threshold).then_some("cannot rule out a regression")
+        })
     }
 
     /// Also returns the base commit.

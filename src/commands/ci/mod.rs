@@ -25,9 +25,9 @@ use job::Job;
 #[derive(clap::Args)]
 #[command(
     after_help = "On the branch of --against, it stores the results, and exits with 1 while a regression is open.\n\
-Any other code is judged by that branch's history. Unless it passes, it is measured again in turns\n\
-with its base commit. On GitHub and GitLab, the report becomes a comment on the pull request, for\n\
-which it reads GITHUB_TOKEN or GITLAB_TOKEN.
+Any other code is judged by that branch's history. Unless that rules out a regression, it is\n\
+measured again in turns with its base commit. On GitHub and GitLab, the report becomes a comment on\n\
+the pull request, for which it reads GITHUB_TOKEN or GITLAB_TOKEN.
 
 Examples:
   benchfold ci

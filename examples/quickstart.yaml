@@ -1,4 +1,5 @@
 # Which block size moves data through a pipe the fastest?
+# Each run lasts `millis`, so `duration` is the same for all, and `MB/s` is the result.
 #
 #   benchfold run examples/quickstart.yaml
 #   benchfold run examples/quickstart.yaml --set millis=1000

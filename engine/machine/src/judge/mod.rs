@@ -139,7 +139,7 @@ pub(crate) fn judge_run(
     // A failed job makes a pass inconclusive, as the failed trials may be exactly the slow ones.
     let failed = run.status.as_ref().and_then(|status| {
         let progress = &status.progress;
-        let first = progress.failed.iter().chain(progress.lost.iter()).min()?;
+        let first = progress.failed.iter().chain(progress.lost.iter()).min();
         // A search and a capacity test expect trials to fail, so the Run's failure may be the teardown's.
         let is_of_teardown = progress
             .failed
@@ -148,9 +148,13 @@ pub(crate) fn judge_run(
             && progress.lost.count() == 0
             && experiment.failed_setup(progress).next().is_none()
             && progress.choices.iter().all(|it| it.outcome.is_some());
-        let counts =
-            !experiment.spec.is_adaptive() || progress.failure.is_some() && !is_of_teardown;
-        (counts && first < experiment.trials().end).then_some(&status.progress.failure_message)
+        let is_early = first.map(|it| it < experiment.trials().end);
+        let counts = match experiment.spec.is_adaptive() {
+            // They also fail with no failed job, if there was no value to judge.
+            true => progress.failure.is_some() && !is_of_teardown && is_early.unwrap_or(true),
+            false => is_early.unwrap_or(false),
+        };
+        counts.then_some(&status.progress.failure_message)
     });
     judgement.unmeasured &= failed.is_none();
     if let (Some(cause), Some(Verdict::Pass | Verdict::Warning)) = (failed, judgement.verdict) {

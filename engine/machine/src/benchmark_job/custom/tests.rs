@@ -95,6 +95,19 @@ fn a_pod_that_a_namesake_left_behind_starts_no_clock() {
 }
 
 #[test]
+fn it_does_not_run_while_its_only_pod_is_being_deleted() {
+    let (mut harness, mut object) = created(json!({}));
+    let now = harness.now();
+    let mut old = pod(&object, now, ContainerState::Running(now));
+    (old.meta.deleting, object.ready) = (Some(now), true);
+    first_attempt(&mut harness, object, vec![old]);
+    let job = harness.last(Kind::BenchmarkJob);
+    let status = job.common().unwrap();
+    assert_eq!(status.reason, Some(Reason::Starting));
+    assert!(status.message.contains("has no pod"), "{}", status.message);
+}
+
+#[test]
 fn a_stray_that_came_and_finished_unseen_after_the_end_is_removed() {
     let (mut harness, mut object) = created(json!({}));
     let mut worker = pod(&object, harness.now(), exit(0, harness.now()));

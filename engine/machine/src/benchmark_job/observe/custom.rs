@@ -187,7 +187,7 @@ impl Observer<'_, '_> {
                 format!("{what} has not ended, as other containers of pod {name} still run");
             return Observation::waiting(Reason::Stopping, message);
         }
-        let missing = match pods.is_empty() {
+        let missing = match pods.iter().all(|(pod, _)| pod.meta.deleting.is_some()) {
             true if !object.ready => Some("has no status yet; is its operator running?"),
             true if self.workload.has_pod_templates() => Some("has no pod yet; see its Events"),
             _ => None,

@@ -103,7 +103,10 @@ fn still_publishes(state: &State, uid: Uid, profile: &str) -> Option<bool> {
 fn is_unpublished(state: &State, status: Option<&ProfileStatus>, run: &Run) -> bool {
     let new = publisher_of(run);
     let mut known = status.into_iter().flat_map(|status| &status.publishers);
+    // One without jobs may have ended before its Scenario knew of it. Its number is then used again.
+    let has_jobs = run.status.iter().any(|it| it.progress.total > 0);
     is_run_finished(run)
+        && has_jobs
         && copy_of(run).is_none()
         && profile_name_of_run(run).and_then(|profile| still_publishes(state, new.uid, profile))
             == Some(true)

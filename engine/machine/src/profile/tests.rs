@@ -92,6 +92,27 @@ fn a_new_unit_starts_a_new_history_and_a_bound_must_fit_it() {
 }
 
 #[test]
+fn a_run_that_ended_before_it_was_admitted_leaves_its_number_to_the_next() {
+    let mut harness = Harness::new();
+    run(&mut harness, 1, 100.0);
+    let Object::Run(first) = harness.last(Kind::Run) else {
+        unreachable!()
+    };
+    let mut spec = json!(first.spec.get().unwrap());
+    (spec["number"], spec["cancel"]) = (2.into(), true.into());
+    let meta = Meta {
+        name: "early".into(),
+        uid: Uid::parse(&"f".repeat(32)).unwrap(),
+        ..first.meta
+    };
+    let actions = harness.see(Object::from_spec(Kind::Run, meta, &spec));
+    assert_eq!(actions[0], "Run is Cancelled Cancelled");
+    harness.remove(Kind::Run);
+    run(&mut harness, 2, 100.0);
+    assert_eq!(status(&harness).indicators[0].history.len(), 2);
+}
+
+#[test]
 fn the_spec_overrides_a_source_and_what_no_source_declares_goes() {
     let mut harness = Harness::new();
     run(&mut harness, 1, 100.0);

@@ -473,35 +473,6 @@ fn the_trials_that_succeeded_do_not_pass_for_one_that_failed() {
 }
 
 #[test]
-fn late_answers_do_not_pass_a_capacity_test_that_failed_for_lack_of_them() {
-    let mut harness = Harness::new();
-    let provider = json!({"type": "prometheus", "url": "http://localhost"});
-    harness.apply(Kind::MetricsProvider, &provider);
-    let answer = harness.provider;
-    harness.provider = |_| Outcome::Answered(Answer::NoData("no series".into()));
-    let analysis = json!({"objectives": [query("up")], "args": {"pod": "a"}, "deadline": "20s"});
-    let capacity = json!({"parameter": "rate", "from": 1, "to": 8});
-    let mut load = step("a");
-    load["template"]["spec"]["containers"][0]["args"] = json!(["{{ rate }}"]);
-    let scenario = json!({"steps": [load], "teardown": [step("z")], "capacity": capacity, "analysis": analysis});
-    harness.apply(Kind::Run, &json!({"scenario": scenario}));
-    for _ in 0..2 {
-        harness.finish(0);
-        harness.wait(1);
-        harness.wait(60);
-        harness.wait(60);
-    }
-    harness.provider = answer;
-    harness.finish(0);
-    harness.wait(1);
-    harness.wait(60);
-    harness.wait(60);
-    assert_eq!(verdict_of_run(&harness), Some(Verdict::Inconclusive));
-    let cause = status(&harness).judgement.verdict_cause.clone();
-    assert!(cause.contains("not even the lowest load works"), "{cause}");
-}
-
-#[test]
 fn a_trial_whose_job_was_deleted_still_has_its_window() {
     let mut harness = Harness::new();
     let provider = json!({"type": "prometheus", "url": "http://localhost"});

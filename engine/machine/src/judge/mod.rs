@@ -14,8 +14,8 @@ mod target;
 use std::collections::BTreeMap;
 
 use benchfold_events::{
-    Criteria, Judgement, MetricResult, Profile, QueryStatus, Run, SeriesBaseline, SeriesKey, Unit,
-    Verdict,
+    Criteria, Judgement, MetricResult, Profile, Progress, QueryStatus, Run, SeriesBaseline,
+    SeriesKey, Unit, Verdict,
 };
 
 use crate::experiment::Experiment;
@@ -140,19 +140,10 @@ pub(crate) fn judge_run(
     let failed = run.status.as_ref().and_then(|status| {
         let progress = &status.progress;
         let first = progress.failed.iter().chain(progress.lost.iter()).min();
-        // A search and a capacity test expect trials to fail, so the Run's failure may be the teardown's.
-        let is_of_teardown = progress
-            .failed
-            .iter()
-            .any(|it| experiment.teardown().contains(&it))
-            && progress.lost.count() == 0
-            && experiment.failed_setup(progress).next().is_none()
-            && progress.choices.iter().all(|it| it.outcome.is_some());
-        let is_early = first.map(|it| it < experiment.trials().end);
         let counts = match experiment.spec.is_adaptive() {
-            // They also fail with no failed job, if there was no value to judge.
-            true => progress.failure.is_some() && !is_of_teardown && is_early.unwrap_or(true),
-            false => is_early.unwrap_or(false),
+            // They expect trials to fail, and fail with no failed job if there is no value to judge.
+            true => progress.failure.is_some() && !has_only_teardown_failed(experiment, progress),
+            false => first.is_some_and(|it| it < experiment.trials().end),
         };
         counts.then_some(&status.progress.failure_message)
     });
@@ -162,4 +153,11 @@ pub(crate) fn judge_run(
         judgement.verdict_cause = format!("not all was measured: {cause}");
     }
     judgement
+}
+
+/// A Run keeps its first failure, and the message names the job.
+fn has_only_teardown_failed(experiment: &Experiment, progress: &Progress) -> bool {
+    let mut slots = experiment.teardown().filter_map(|it| experiment.slot(it));
+    let is_named = |job: String| progress.failure_message.starts_with(&(job + ":"));
+    progress.lost.count() == 0 && slots.any(|it| is_named(experiment.describe(&it)))
 }

@@ -293,3 +293,6 @@ impl<'a> Scheduler<'a, '_> {
         report
     }
 }
+
+#[cfg(test)]
+mod tests;

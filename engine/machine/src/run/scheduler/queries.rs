@@ -69,7 +69,9 @@ impl Scheduler<'_, '_> {
                 Err(None) => return Err(Report::running("the last trial's queries are under way")),
                 Err(Some(report)) => {
                     let backoff = self.planner.backoff(&RequestKey::Query(id));
-                    let is_overdue = match backoff {
+                    // Without a provider, the query is not tried again, and so never fails again.
+                    let is_tried = report.reason != Some(Reason::MissingReference);
+                    let is_overdue = match backoff.filter(|_| is_tried) {
                         Some(backoff) => backoff.has_failed_for(spec.deadline()),
                         None => self.planner.has_passed(due + spec.deadline()),
                     };

@@ -4,7 +4,7 @@ use benchfold_events::{Object, Pod, PodPhase, Time, Uid};
 
 use super::{Cluster, KubeletCommand};
 
-const FOREGROUND: &str = "foregroundDeletion";
+pub(crate) const FOREGROUND: &str = "foregroundDeletion";
 const ORPHAN: &str = "orphan";
 
 /// What becomes of a deleted object's dependents.

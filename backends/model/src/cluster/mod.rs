@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use benchfold_events::{Event, Kind, Outcome, Time, Uid, Version};
 
+pub(crate) use deletion::FOREGROUND;
 pub use deletion::Propagation;
 pub use kubelet::KubeletCommand;
 

@@ -69,8 +69,6 @@ impl World {
         }
         if matches!(action, Action::SaveArtifacts(_)) && self.maybe_inject(Fault::ArtifactOutage) {
             let delay = self.random.delay(1800);
-            self.history.last_unlisted_event =
-                self.history.last_unlisted_event.max(self.now + delay);
             self.after(
                 delay,
                 SimEvent::Reply(sender, id, unknown("the storage is down", None)),
@@ -112,7 +110,13 @@ impl World {
         let analysis = self.querying_analysis(sender, id);
         if let Some(process) = self.processes.get_mut(&sender) {
             process.in_flight -= 1;
-            process.slow_reads.remove(&id);
+            let action = process.runner.driver().unanswered(id).map(|it| it.1);
+            let is_failed_save = matches!(action, Some(Action::SaveArtifacts(_)))
+                && matches!(outcome, Outcome::Unknown { .. });
+            // These come long after they were asked for, and no list shows how earlier tries went.
+            if process.slow_reads.remove(&id).is_some() || is_failed_save {
+                self.history.last_unlisted_event = self.now;
+            }
             if let (Some(analysis), Some((_, Action::Query(query))), Outcome::Answered(_)) =
                 (analysis, process.runner.driver().unanswered(id), &outcome)
             {

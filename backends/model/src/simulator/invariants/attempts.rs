@@ -215,9 +215,10 @@ impl World {
             sample => pods().any(has_missed) && markers_sum_to(&whole, pod_count(spec), sample),
         };
         Invariant::Once.require(is_correct, "fails with a sample that no pod gave")?;
-        // While a replacement pod runs, the controller does not wait for slow output.
-        let is_hurried =
-            spec.resource.is_some() && pods().count() > 1 && self.has_happened(Fault::SlowOutput);
+        // While the next pod or a replacement runs, the controller does not wait for slow output.
+        let is_hurried = (spec.resource.is_some() || pods().any(PodRecord::is_running))
+            && pods().count() > 1
+            && self.has_happened(Fault::SlowOutput);
         let is_readable = pods().all(|it| self.has_output(it))
             && self.history.disturbed_until < self.now
             && !is_hurried;

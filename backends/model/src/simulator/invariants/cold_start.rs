@@ -1,9 +1,12 @@
 //! Checks that a machine with only a fresh list decides the same as one with the whole log.
 
 use benchfold_core::{Batch, Driver, Input, Task};
-use benchfold_events::{Action, Event, Kind, Object, Outcome, StoreRequest, Target, Version};
+use benchfold_events::{
+    Action, Event, Kind, Object, Outcome, Reason, StoreRequest, Target, Version,
+};
 use benchfold_machine::Controller;
 
+use super::{is_current, reason};
 use crate::simulator::environment::requests::is_write;
 use crate::simulator::trace::describe_action;
 use crate::simulator::{CheckResult, Invariant, Pid, RECOVERY_TIME, World};
@@ -32,7 +35,15 @@ impl World {
                 spec.indicators.iter().any(|it| it.query.is_some())
             }))
         };
-        if self.cluster.objects().any(polls) {
+        // An invalid Scenario shows no new alert. Once it is mended, only the warm machine has heard
+        // of one: the cold one waits for the answer to its first write, which never comes here.
+        let is_mended = |object: &Object| {
+            matches!(object, Object::Scenario(_))
+                && self.external.policy.store
+                && reason(object) == Some(Reason::InvalidSpec)
+                && !is_current(object)
+        };
+        if self.cluster.objects().any(|it| polls(it) || is_mended(it)) {
             return Ok(());
         }
         let (warm, inbox) = (process.runner.driver().clone(), process.inbox.clone());

@@ -1,10 +1,11 @@
 //! Checks of the final state, once nothing more happens.
 
-use benchfold_events::{Fingerprint, Object, Phase, Reason, Scenario, Span, Uid, keys};
+use benchfold_events::{Fingerprint, Meta, Object, Phase, Reason, Scenario, Span, Uid, keys};
 use benchfold_machine::Experiment;
 use itertools::Itertools;
 
 use super::{about, is_current, is_final, placement, reason};
+use crate::cluster::FOREGROUND;
 use crate::simulator::{CheckResult, Fault, Invariant, Violation, World};
 
 /// Longer than any backoff, pause or fault: what has not changed for this long never will.
@@ -16,7 +17,8 @@ impl World {
         for object in &objects {
             self.check_ended(object).map_err(about(object))?;
         }
-        for object in &objects {
+        // What a user has deleted is as good as gone.
+        for object in objects.iter().filter(|it| it.meta().deleting.is_none()) {
             self.check_automation_ended(object).map_err(about(object))?;
             self.check_store_ended(object).map_err(about(object))?;
             self.check_pruned(object).map_err(about(object))?;
@@ -40,9 +42,8 @@ impl World {
 
     fn check_ended(&self, object: &Object) -> CheckResult {
         let meta = object.meta();
-        let holds_it = |pod: &Object| matches!(pod, Object::Pod(pod) if pod.claims.contains(&meta.name) && self.history.is_abandoned(pod.meta.uid));
         if meta.deleting.is_some() {
-            return Invariant::Settles.require(self.cluster.objects().any(holds_it), "never goes");
+            return Invariant::Settles.require(self.is_held_by_abandoned_pod(meta), "never goes");
         }
         match object {
             Object::Job(_) if self.is_hidden_by_edit(meta.uid) => Ok(()),
@@ -83,6 +84,15 @@ impl World {
                 }
             }
         }
+    }
+
+    /// Such a pod holds the claims that it mounts, and they hold their owners' foreground deletion.
+    fn is_held_by_abandoned_pod(&self, meta: &Meta) -> bool {
+        let holds_it = |pod: &Object| matches!(pod, Object::Pod(pod) if pod.claims.contains(&meta.name) && self.history.is_abandoned(pod.meta.uid));
+        let is_held = |it: &Meta| it.deleting.is_some() && self.is_held_by_abandoned_pod(it);
+        self.cluster.objects().any(holds_it)
+            || meta.finalizers == [FOREGROUND]
+                && (self.cluster.dependents(meta.uid).map(Object::meta)).any(is_held)
     }
 
     /// Whether this custom resource is lost to the controller: an edit made its BenchmarkJob's

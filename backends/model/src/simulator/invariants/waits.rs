@@ -133,8 +133,13 @@ impl World {
         let (Some(owner), Some(cause)) = (owner, reason(object)) else {
             return Ok(());
         };
+        // A job that has ended keeps its reason, but a Run that stops it waits only for its pods.
+        let is_stopping = matches!(object, Object::BenchmarkJob(job)
+            if job.meta.annotation(keys::STOP).is_some()
+                && job.status.iter().flat_map(|it| it.attempts.last()).any(|it| it.end.is_some()));
         // A Scenario's reason is that of its own Run, and not of an investigation.
         let shown = !EXTERNAL_REASONS.contains(&cause)
+            || is_stopping
             || matches!(object, Object::Run(run) if alert_of(run).is_some())
             || reason(owner).is_some_and(|it| it != Reason::Starting);
         let checked = Invariant::Explained.require(shown, format_args!("does not show {cause}"));

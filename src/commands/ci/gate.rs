@@ -103,7 +103,7 @@ impl Gate<'_> {
             let median = SampleStats::of(&it.samples)?.median;
             Some((
                 (it.series.to_string(), it.series.unit.clone(), median),
-                (&it.samples, threshold),
+                (it, threshold),
             ))
         });
         let (wanted, cases): (Vec<_>, Vec<_>) = results.unzip();
@@ -111,10 +111,12 @@ impl Gate<'_> {
             branch: self.branch.clone(),
             ..record.scope.clone()
         };
-        let mut store = Store::open(self.store.as_ref()?).ok()?;
-        let baselines = store.read(|it| it.baselines(&scope, &wanted, None)).ok()?;
-        izip!(wanted, cases, baselines).find_map(|((.., value), (samples, threshold), base)| {
-            let (better, sign) = match base.better {
+        let read = |mut store: Store| store.read(|it| it.baselines(&scope, &wanted, None));
+        let Ok(baselines) = Store::open(self.store.as_ref()?).and_then(read) else {
+            return Some("cannot be read again to tell how surely");
+        };
+        izip!(wanted, cases, baselines).find_map(|((.., value), (head, threshold), base)| {
+            let (better, sign) = match head.better.or(base.better) {
                 Some(Better::Higher) => (Direction::Higher, -1.0),
                 Some(Better::Lower) | None => (Direction::Lower, 1.0),
             };
@@ -127,9 +129,10 @@ impl Gate<'_> {
                     std_dev: base.sample_std_dev,
                     samples: base.samples_per_point,
                 }),
+                resolution: head.resolution,
                 ..CompareOptions::new(better)
             };
-            let (low, high) = compare(&base.points, samples, &options).interval?;
+            let (low, high) = compare(&base.points, &head.samples, &options).interval?;
             ((sign * low).max(sign * high) > threshold).then_some("cannot rule out a regression")
         })
     }

@@ -95,6 +95,19 @@ fn a_history_that_could_hide_a_regression_does_not_pass_it() {
 }
 
 #[test]
+fn a_pass_that_cannot_be_checked_again_says_so() {
+    let project = Project::new().with_history();
+    let job = project.pull_request("1000");
+    job.edit(|spec| {
+        let mut template = spec["steps"][0]["template"].clone();
+        let head = project.remote.path("HEAD");
+        template["spec"]["containers"][0]["command"] = json!(["rm", head]);
+        spec["teardown"] = json!([{"name": "lose-remote", "template": template}]);
+    });
+    job.ci("").exits(0).says("cannot be read again");
+}
+
+#[test]
 fn undoing_the_latest_improvement_fails() {
     let project = Project::new()
         .with_history()

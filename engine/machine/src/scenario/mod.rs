@@ -187,6 +187,15 @@ impl Reconciler<'_> {
             return starting("1");
         };
         let run = planner.state.run(latest.uid);
+        // Without our finalizer, a deleted Run's status stays as it was until the Run has gone.
+        let is_going = |run: &Run| {
+            let is_held = run.meta.finalizers.iter().any(|it| it == keys::TEARDOWN);
+            run.meta.deleting.is_some() && !is_held && !is_run_finished(run)
+        };
+        if !latest.phase.is_final() && run.is_some_and(is_going) {
+            let message = format!("Run {} is being deleted", latest.name);
+            return Report::new(latest.phase, Some(Reason::Stopping), message);
+        }
         if let Some(status) = run.and_then(|run| run.status.as_ref())
             && status.common.phase >= latest.phase
         {

@@ -41,6 +41,16 @@ fn an_edit_ends_the_unfinished_run_before_the_next_is_created() {
 }
 
 #[test]
+fn it_says_that_its_run_is_being_deleted_for_as_long_as_that_takes() {
+    let mut harness = started();
+    let mut run = harness.last(Kind::Run);
+    run.meta_mut().deleting = Some(harness.now());
+    assert_eq!(harness.see(run), ["Scenario is Pending Stopping"]);
+    let actions = above(Kind::Scenario, harness.remove(Kind::Run));
+    assert_eq!(actions, ["Scenario is Cancelled Deleted"]);
+}
+
+#[test]
 fn finished_runs_are_pruned_to_the_history_limit_whose_edit_starts_nothing() {
     let mut harness = started();
     harness.finish(0);

@@ -13,6 +13,8 @@ use crate::workload::{AttemptId, WorkloadSpec};
 
 /// How long a deletion that is refused or held up is waited for.
 const DELETE_TIMEOUT: Span = Span::seconds(300);
+/// How far the clocks of two API servers may differ.
+const CLOCK_SKEW: Span = Span::seconds(2);
 
 pub(super) struct Custom<'a> {
     pub(super) kind: CustomKind,
@@ -103,7 +105,9 @@ impl<'a> Custom<'a> {
     pub(super) fn pods_of(&self, object: &Job) -> impl Iterator<Item = &'a Pod> {
         let attempt = object.meta.label(keys::ATTEMPT);
         let pods = self.pods.iter().copied();
-        pods.filter(move |pod| pod.meta.label(keys::ATTEMPT) == attempt)
+        pods.filter(move |pod| {
+            pod.meta.label(keys::ATTEMPT) == attempt && !is_left_behind(pod, object)
+        })
     }
 
     /// A missing CRD does not count, since its objects are gone too.
@@ -135,6 +139,11 @@ impl<'a> Custom<'a> {
             }
         }
     }
+}
+
+/// A pod that is older than the object is of an earlier one of the same name.
+pub(super) fn is_left_behind(pod: &Pod, object: &Job) -> bool {
+    pod.meta.created + CLOCK_SKEW < object.meta.created
 }
 
 /// An edit may change the kind. Then only the status, about to be replaced, names the old one.

@@ -19,11 +19,15 @@ fn created(mut fields: Value) -> (Harness, Job) {
     }});
     let actions = harness.apply(Kind::BenchmarkJob, &fields);
     assert!(actions.contains(&"create JobSet".to_owned()), "{actions:?}");
+    let object = object_of(&harness);
+    (harness, object)
+}
+
+fn object_of(harness: &Harness) -> Job {
     let ProbeResult::Objects(objects) = &harness.sight else {
         unreachable!()
     };
-    let object = objects[0].0.clone();
-    (harness, object)
+    objects[0].0.clone()
 }
 
 fn pod(object: &Job, created: Time, state: ContainerState) -> Pod {
@@ -92,6 +96,30 @@ fn a_pod_that_a_namesake_left_behind_starts_no_clock() {
         (attempt.start_time, attempt.due_time),
         (None, harness.now())
     );
+}
+
+#[test]
+fn a_pod_that_a_namesake_left_behind_does_not_fail_a_service() {
+    let mut harness = Harness::new();
+    harness.allow(Policy {
+        kinds: ["deployments.apps".to_owned()].into(),
+        ..Policy::default()
+    });
+    let spec = json!({"template": step("")["template"]});
+    let manifest = json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": spec});
+    let fields = json!({"service": true, "resource": {"manifest": manifest}});
+    harness.apply(Kind::BenchmarkJob, &fields);
+    let mut object = object_of(&harness);
+    let mut old = pod(&object, harness.now(), exit(1, harness.now()));
+    old.phase = PodPhase::Failed;
+    harness.wait(10);
+    object.meta.created = harness.now();
+    harness.show(
+        Kind::BenchmarkJob,
+        ProbeResult::Objects(vec![(object.clone(), Vec::new())]),
+    );
+    harness.see(Object::Pod(Box::new(old)));
+    assert_eq!(first_attempt(&mut harness, object, Vec::new()).end, None);
 }
 
 #[test]

@@ -1,17 +1,14 @@
 //! Works out the state of an attempt that runs a custom resource. Its operator says how it ends.
 
-use benchfold_events::{Attempt, FieldError, Job, JobEnd, Pod, PodPhase, Reason, Span, Uid};
+use benchfold_events::{Attempt, FieldError, Job, JobEnd, Pod, PodPhase, Reason, Uid};
 
 use super::{Observation, Observer, Pods, Sample, not_started, running_pods, times, worst_wait};
-use crate::benchmark_job::custom::Custom;
+use crate::benchmark_job::custom::{Custom, is_left_behind};
 use crate::benchmark_job::pod::{
     PodFailure, PodState, container_names, container_of, detail, state_before_restart, state_of,
 };
 use crate::benchmark_job::sample;
 use crate::status::Report;
-
-/// How far the clocks of two API servers may differ.
-const CLOCK_SKEW: Span = Span::seconds(2);
 
 impl Observer<'_, '_> {
     pub(super) fn observe_custom(
@@ -28,8 +25,7 @@ impl Observer<'_, '_> {
         // The wait for a start begins when there is something to start.
         attempt.due_time = attempt.due_time.max(object.meta.created);
         let mut pods = Vec::from_iter(custom.pods_of(object).chain(selected));
-        // An older pod was left behind by an earlier object of the same name.
-        pods.retain(|pod| pod.meta.created + CLOCK_SKEW >= object.meta.created);
+        pods.retain(|pod| !is_left_behind(pod, object));
         // Of two views of a pod, the newer counts.
         pods.sort_by_key(|pod| (&pod.meta.name, std::cmp::Reverse(pod.meta.version)));
         pods.dedup_by_key(|pod| &pod.meta.name);

@@ -79,6 +79,15 @@ impl Reconciler<'_> {
         None
     }
 
+    /// Whether nothing was found to save of a Job that has run. Our view of its pods may be behind.
+    pub(super) fn may_have_unsaved_output(&self, attempt: &Attempt) -> bool {
+        let job = attempt.job_uid.and_then(|uid| self.children.job(uid));
+        self.policy.artifacts.is_some()
+            && attempt.artifacts.is_none()
+            && attempt.start_time.is_some()
+            && job.is_some_and(|it| it.meta.deleting.is_none())
+    }
+
     /// Stops a measured container that still runs, since its last words and its agent's files come
     /// only then. Of several pods none is stopped: their Job would delete the rest, output and all.
     fn has_wound_down(&self, planner: &mut Planner, attempt: &Attempt, since: Time) -> bool {

@@ -70,6 +70,10 @@ impl Reconciler<'_> {
     fn has_stopped(&self, planner: &mut Planner, attempt: &Attempt) -> bool {
         let stored = self.stored.attempts.last();
         if stored.is_some_and(|it| it.end.is_some() && it.artifacts == attempt.artifacts) {
+            if self.may_have_unsaved_output(attempt) && !self.children.are_confirmed(planner, None)
+            {
+                return false;
+            }
             self.remove_all_but(planner, None);
             return self.read_failure(attempt).is_none()
                 && self.children.leftover().is_none()

@@ -35,6 +35,24 @@ fn status(harness: &Harness) -> BenchmarkJobStatus {
 }
 
 #[test]
+fn a_job_is_not_deleted_with_unsaved_output_before_its_pods_are_listed() {
+    let policy = Policy {
+        artifacts: Some("s3://bucket".into()),
+        ..Policy::default()
+    };
+    let mut harness = running(json!({}));
+    harness.allow(policy.clone());
+    harness.delivery = |_| Outcome::Unknown {
+        cause: "the storage is down".into(),
+        retry_after: None,
+    };
+    assert!(harness.finish(0).contains(&"save artifacts".to_owned()));
+    let actions = harness.lose_log(policy, |it| it.kind() != Kind::Pod);
+    let at = |action: &str| actions.iter().position(|done| done == action).unwrap();
+    assert!(at("survey") < at("delete Job"), "{actions:?}");
+}
+
+#[test]
 fn a_finished_container_is_read_once_and_its_metrics_stored() {
     let mut harness = running(json!({"results": {"parser": "json"}}));
     harness.output.metrics = vec![Metric {

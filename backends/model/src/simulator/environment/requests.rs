@@ -110,11 +110,10 @@ impl World {
         let analysis = self.querying_analysis(sender, id);
         if let Some(process) = self.processes.get_mut(&sender) {
             process.in_flight -= 1;
-            let action = process.runner.driver().unanswered(id).map(|it| it.1);
-            let is_failed_save = matches!(action, Some(Action::SaveArtifacts(_)))
-                && matches!(outcome, Outcome::Unknown { .. });
-            // These come long after they were asked for, and no list shows how earlier tries went.
-            if process.slow_reads.remove(&id).is_some() || is_failed_save {
+            process.slow_reads.remove(&id);
+            if let (Some((_, Action::SaveArtifacts(_))), Outcome::Unknown { .. }) =
+                (process.runner.driver().unanswered(id), &outcome)
+            {
                 self.history.last_unlisted_event = self.now;
             }
             if let (Some(analysis), Some((_, Action::Query(query))), Outcome::Answered(_)) =

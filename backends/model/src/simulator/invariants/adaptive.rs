@@ -257,7 +257,7 @@ impl World {
             };
             let choices = status.progress.choices.iter();
             let accidents = choices
-                .filter(|it| it.is_unmeasured() && it.load <= Some(crashes))
+                .filter(|it| it.is_unmeasured() && (it.load <= Some(crashes) || it.step != "load"))
                 .collect_vec();
             // Several can use up the trials.
             if accidents.len() > 3 || accidents.iter().any(|it| it.load == found.fails_at) {

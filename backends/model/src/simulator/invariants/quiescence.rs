@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::{about, is_current, is_final, placement, reason};
 use crate::cluster::FOREGROUND;
+use crate::simulator::history::PodRecord;
 use crate::simulator::{CheckResult, Fault, Invariant, Violation, World};
 
 /// Longer than any backoff, pause or fault: what has not changed for this long never will.
@@ -49,14 +50,9 @@ impl World {
             Object::Job(_) if self.is_hidden_by_edit(meta.uid) => Ok(()),
             Object::Pod(pod) if pod.job.is_some_and(|it| self.is_hidden_by_edit(it)) => Ok(()),
             Object::Job(_) if self.is_object_of_step(meta.uid) => {
-                // Nothing tells of an object without pods that a late write creates after its step.
-                let is_late = !self.history.adopted_jobs.contains(&meta.uid)
-                    && self.history.pods_of(meta.uid).next().is_none()
-                    && [Fault::LateWrite, Fault::SlowRequest, Fault::TwoControllers]
-                        .into_iter()
-                        .any(|it| self.has_happened(it));
-                Invariant::Settles.require(is_late, "outlives its step")
+                Invariant::Settles.require(self.is_late_and_unseen(meta.uid), "outlives its step")
             }
+            Object::Job(job) if job.end.is_some() && self.is_late_and_unseen(meta.uid) => Ok(()),
             Object::Job(_) => {
                 let known = self.history.adopted_jobs.contains(&meta.uid)
                     || self.history.foreign_jobs.contains(&meta.uid);
@@ -70,6 +66,16 @@ impl World {
             }
             Object::Lock(_) | Object::Node(_) => Ok(()),
             Object::Application(workload) => self.check_opt_in(workload),
+            // The Run's own check says whether it may stay.
+            Object::Scenario(_)
+                if matches!(
+                    reason(object),
+                    Some(Reason::Stopping | Reason::WaitingForRun)
+                ) && (self.cluster.dependents(meta.uid))
+                    .any(|it| it.meta().deleting.is_some()) =>
+            {
+                Ok(())
+            }
             _ => {
                 let lasts = matches!(
                     object,
@@ -93,6 +99,21 @@ impl World {
         self.cluster.objects().any(holds_it)
             || meta.finalizers == [FOREGROUND]
                 && (self.cluster.dependents(meta.uid).map(Object::meta)).any(is_held)
+    }
+
+    /// Custom resources are not watched, so only a pod tells of one that a late write creates after
+    /// its step. This one had none, or someone else took them away.
+    fn is_late_and_unseen(&self, object: Uid) -> bool {
+        let was_taken = |pod: &PodRecord| {
+            (pod.disrupted || self.history.was_deleted(pod.uid))
+                && self.cluster.object(pod.uid).is_none()
+        };
+        self.cluster.is_custom(object)
+            && !self.history.adopted_jobs.contains(&object)
+            && self.history.pods_of(object).all(was_taken)
+            && [Fault::LateWrite, Fault::SlowRequest, Fault::TwoControllers]
+                .into_iter()
+                .any(|it| self.has_happened(it))
     }
 
     /// Whether this custom resource is lost to the controller: an edit made its BenchmarkJob's

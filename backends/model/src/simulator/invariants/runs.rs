@@ -6,6 +6,7 @@ use benchfold_events::{
     BenchmarkJob, Check, Grade, MetricResult, Phase, Progress, Run, RunStatus, ScenarioSpec, Span,
     Stage, Uid,
 };
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::MAX_LAG;
@@ -199,7 +200,9 @@ impl World {
                 .filter(is_client);
             let trials = BTreeSet::from_iter(succeeded.filter_map(trial_of).filter(|it| it.1 > 0));
             let at_once = spec.parallelism.unwrap_or(1) as usize;
-            let last = Vec::from_iter(trials.into_iter().rev().take(at_once));
+            // In a search, a warm-up may follow a trial that counts.
+            let in_order = trials.into_iter().sorted_by_key(|it| it.1);
+            let last = Vec::from_iter(in_order.rev().take(at_once));
             let first = last.last().map_or(1, |(_, trial)| *trial);
             let measured = progress.measured.iter().flat_map(jobs_at).filter(is_client);
             let later = measured.filter_map(trial_of).filter(|it| it.1 >= first);
@@ -217,7 +220,12 @@ impl World {
             let as_recorded = match progress.succeeded.contains(index) {
                 true => !jobs.is_empty(),
                 false => {
-                    !kept || !progress.failed.contains(index) || jobs.iter().any(ran_another_image)
+                    // A job that failed, and was deleted unrecorded, may have been started again.
+                    !kept
+                        || !progress.failed.contains(index)
+                        || jobs.iter().any(ran_another_image)
+                        || (jobs_at(index).flat_map(|it| &it.status))
+                            .any(|it| it.common.phase == Phase::Failed)
                 }
             };
             Invariant::Planned.require(as_recorded, format_args!("is wrong about job {index}"))?;

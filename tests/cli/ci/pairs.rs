@@ -97,14 +97,24 @@ fn a_history_that_could_hide_a_regression_does_not_pass_it() {
 #[test]
 fn a_pass_that_cannot_be_checked_again_says_so() {
     let project = Project::new().with_history();
-    let job = project.pull_request("1000");
-    job.edit(|spec| {
-        let mut template = spec["steps"][0]["template"].clone();
-        let head = project.remote.path("HEAD");
-        template["spec"]["containers"][0]["command"] = json!(["rm", head]);
-        spec["teardown"] = json!([{"name": "lose-remote", "template": template}]);
-    });
-    job.ci("").exits(0).says("cannot be read again");
+    let gate = |max_calls: usize, remark: &str| {
+        let job = project.pull_request("1000");
+        let script = format!(
+            r#"echo >>"$0.calls"; [ $(wc -l <"$0.calls") -le {max_calls} ] && git upload-pack "$1""#
+        );
+        job.temp.write("remote", script);
+        let command = format!("sh {}", job.temp.path("remote").display());
+        let job = job.with(&[
+            ("GIT_CONFIG_COUNT", "1"),
+            ("GIT_CONFIG_KEY_0", "remote.origin.uploadpack"),
+            ("GIT_CONFIG_VALUE_0", &command),
+        ]);
+        job.ci("").exits(0).says(remark);
+        job.temp.text("remote.calls").lines().count()
+    };
+    // The second look at the history is the last call to the remote.
+    let calls = gate(100, "was the base");
+    gate(calls - 1, "cannot be read again");
 }
 
 #[test]
